@@ -23,10 +23,11 @@ use seckill_contract::{
     BuyerId,
     admin::{Service, Verdict},
     buyer::Sales,
+    calls::order::{Buy, ReadOrder},
     demo,
     rules::Dependency,
 };
-use seckill_runtime::{Api, Link, Node, Peer, Redis, Replicas, Secret, bind};
+use seckill_runtime::{Api, Convoy, Link, Node, Peer, Redis, Replicas, Secret, bind};
 
 pub use crate::config::Config;
 
@@ -44,7 +45,9 @@ struct Gateway {
     redis_link: Link,
     /// For buying only, so that nothing else shares its breaker and bulkhead.
     order: Peer,
+    purchases: Convoy<Buy>,
     order_status: Peer,
+    polls: Convoy<ReadOrder>,
     stock: Peer,
     coupon: Peer,
     notify: Peer,
@@ -80,12 +83,15 @@ impl Gateway {
             config.settings.secret("SECKILL_ADMIN_TOKEN", config.admin_token.as_ref(), demo::ADMIN_TOKEN)?;
         let redis = Redis::open(node, Dependency::RedisLimits, "SECKILL_LIMITS_REDIS_URL", &config.limits_redis_url)?;
         let order = peer(Dependency::Order, "SECKILL_ORDER_PEERS", &config.order_peers)?;
+        let order_status = Peer { link: node.link(Dependency::OrderStatus), ..order.clone() };
         let limits = limits::Limits::new(node, &redis);
         Ok(Self {
             node: node.clone(),
             config: config.clone(),
-            order_status: Peer { link: node.link(Dependency::OrderStatus), ..order.clone() },
+            purchases: Convoy::new(&order),
             order,
+            polls: Convoy::new(&order_status),
+            order_status,
             stock: peer(Dependency::Catalog, "SECKILL_STOCK_PEERS", &config.stock_peers)?,
             coupon: peer(Dependency::Coupon, "SECKILL_COUPON_PEERS", &config.coupon_peers)?,
             notify: peer(Dependency::Notify, "SECKILL_NOTIFY_PEERS", &config.notify_peers)?,

@@ -52,9 +52,10 @@ pub(crate) async fn buy(orders: Arc<Orders>, call: Buy, scope: Scope) -> Result<
                 }
             }
             Ok(Reservation::Recovering | Reservation::Unanswered { .. }) => {
-                return wait(&orders, purchase, deadline, "recovering", Fault::unreachable("rebuilding")).await;
+                return Box::pin(wait(&orders, purchase, deadline, "recovering", Fault::unreachable("rebuilding")))
+                    .await;
             }
-            Err(fault) => return wait(&orders, purchase, deadline, fault.cause.as_str(), fault).await,
+            Err(fault) => return Box::pin(wait(&orders, purchase, deadline, fault.cause.as_str(), fault)).await,
         }
     }
     Err(Problem::new(Reason::Unavailable, "the waiting list is being served first"))

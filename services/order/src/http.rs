@@ -13,9 +13,9 @@ use crate::{Orders, buy, pay, read, waiting_list};
 
 pub(crate) fn api(orders: Arc<Orders>) -> Api<Orders> {
     Api::new(&orders.node.clone(), orders)
-        .on(buy::buy)
+        .on_convoy(buy::buy)
         .on(waiting_list::closure)
-        .on(read::order)
+        .on_convoy(read::order)
         .on(read::list)
         .on(read::tally)
         .on(read::statuses)

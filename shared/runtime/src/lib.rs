@@ -16,7 +16,7 @@ mod settings;
 mod stores;
 
 pub use self::{
-    http::{Api, Peer, Replicas, RouteMetrics, Scope, bind, probe, serve},
+    http::{Api, Convoy, Peer, Replicas, RouteMetrics, Scope, bind, probe, serve},
     jobs::Work,
     link::Link,
     node::{Gate, Node},

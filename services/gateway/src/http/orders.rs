@@ -9,6 +9,7 @@ use seckill_contract::{
         order::{Cancel, ListOrders, Pay, ReadOrder},
     },
 };
+use seckill_resilience::Fault;
 use seckill_runtime::Scope;
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -45,7 +46,8 @@ pub(super) async fn list_orders(
     if cursor.as_ref().is_some_and(|cursor| cursor.len() > MAX_CURSOR_BYTES) {
         return Err(Problem::invalid("cursor: must be the last page's nextCursor").into());
     }
-    read(&gateway, &buyer, ListOrders { buyer: buyer.clone(), cursor, limit }, scope).await
+    let call = ListOrders { buyer: buyer.clone(), cursor, limit };
+    read::<ListOrders>(&gateway, &buyer, gateway.order_status.relay(&call, &scope, |_| false)).await
 }
 
 /// Read an order
@@ -59,7 +61,8 @@ pub(super) async fn read_order(
     Params(order_id): Params<OrderId>,
     RequestScope(scope): RequestScope,
 ) -> Result<Json<Order>, Refused> {
-    read(&gateway, &buyer, ReadOrder { buyer: buyer.clone(), order_id }, scope).await
+    let call = ReadOrder { buyer: buyer.clone(), order_id };
+    read::<ReadOrder>(&gateway, &buyer, gateway.polls.relay(&call, &scope, |_| false)).await
 }
 
 /// Pay for a confirmed order
@@ -99,10 +102,14 @@ pub(super) async fn cancel(
     change(&gateway, &buyer, "cancellation", Cancel { buyer: buyer.clone(), order_id }, scope).await
 }
 
-async fn read<C: Call>(gateway: &Gateway, buyer: &BuyerId, call: C, scope: Scope) -> Result<Json<C::Reply>, Refused> {
+async fn read<C: Call>(
+    gateway: &Gateway,
+    buyer: &BuyerId,
+    relay: impl Future<Output = Result<Result<C::Reply, Problem>, Fault>>,
+) -> Result<Json<C::Reply>, Refused> {
     let _in_flight = gateway.node.admit(C::PRIORITY)?;
     gateway.limits.pass_buyer(buyer).await?;
-    match relay(gateway, &call, &scope).await {
+    match flat(relay.await) {
         // A read has no outcome to be unsure of.
         Err(problem) if problem.reason == Reason::OutcomeUnknown => Err(Reason::Unavailable.into()),
         answer => Ok(Json(answer?)),
@@ -119,11 +126,11 @@ async fn change<C: Call>(
     let _in_flight = gateway.node.admit(C::PRIORITY)?;
     gateway.limits.pass_buyer(buyer).await?;
     let trace = gateway.sampler.sample(&gateway.node, &mut scope, name);
-    let answer = relay(gateway, &call, &scope).await;
+    let answer = flat(gateway.order_status.relay(&call, &scope, |_| false).await);
     trace.finish(answer.as_ref().err().map(|problem| problem.reason));
     Ok(Json(answer?))
 }
 
-async fn relay<C: Call>(gateway: &Gateway, call: &C, scope: &Scope) -> Result<C::Reply, Problem> {
-    gateway.order_status.relay(call, scope, |_| false).await?
+fn flat<T>(relayed: Result<Result<T, Problem>, Fault>) -> Result<T, Problem> {
+    relayed?
 }

@@ -21,6 +21,8 @@ use tokio::{
 
 pub(crate) const TICK: Duration = Duration::from_millis(50);
 const FLOOR: usize = 64;
+/// Where the cap rests while all is well: room for the purchases that arrive during a hiccup.
+const RESTING: usize = 160;
 const BURST_ROOM: usize = 2_048;
 const STANDING_TICKS: u32 = 20;
 const SILENT_TICKS: u32 = 4;
@@ -122,8 +124,9 @@ impl Control {
             _ if slow > quick => 85,
             // A buried service still answers. A silent one waits for something, and its fallback needs the places.
             _ if self.silent_ticks >= SILENT_TICKS => 200,
-            _ if wanted && quick > 0 => 105,
-            _ if wanted => 100,
+            _ if wanted && quick > 0 && slow == 0 => 120,
+            _ if quick > 0 && (wanted || slow == 0 && self.cap < RESTING) => 105,
+            _ if wanted || self.cap <= RESTING => 100,
             _ => 99,
         };
         (self.cap, self.ceiling) = ((self.cap * percent / 100).max(FLOOR).min(ceiling), ceiling);

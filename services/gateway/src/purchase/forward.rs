@@ -19,7 +19,7 @@ impl Gateway {
         if !self.order.link.is_degraded() {
             return Ok(());
         }
-        self.order.call(&Ping {}, &arrival.scope()).await.map_err(Fault::not_done)
+        Box::pin(self.order.call(&Ping {}, &arrival.scope())).await.map_err(Fault::not_done)
     }
 
     /// Says whether a captcha that the sale asks for was skipped.
@@ -36,7 +36,7 @@ impl Gateway {
             "forced"
         } else {
             let claim = self.captcha.claim(buyer, &listing.sale.sale_id, body.captcha.as_ref(), fingerprint);
-            match claim.redeem(&self.redis, arrival.deadline).await {
+            match Box::pin(claim.redeem(&self.redis, arrival.deadline)).await {
                 Ok(true) => return Ok(false),
                 Ok(false) => return Err(Reason::CaptchaRequired),
                 Err(fault) => fault.cause.as_str(),
@@ -51,7 +51,7 @@ impl Gateway {
         let (call, mut scope) = (purchase.call().at(Step::Validation)?, arrival.scope());
         let trace = self.sampler.sample(&self.node, &mut scope, "purchase");
         let sent = Instant::now();
-        let answer = self.order.relay(&call, &scope, delayed_further_in).await;
+        let answer = self.purchases.relay(&call, &scope, delayed_further_in).await;
 
         match &answer {
             Ok(Ok(accepted)) if delayed_further_in(accepted) => self.signals.note(accepted),

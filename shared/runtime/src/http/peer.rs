@@ -7,7 +7,7 @@ use std::{
 
 use axum::body::Body;
 use seckill_contract::{Problem, Reason, calls::Call};
-use seckill_resilience::Fault;
+use seckill_resilience::{Deadline, Fault};
 use tokio::time::{sleep, timeout};
 
 use super::{Replicas, Scope, replicas};
@@ -49,14 +49,25 @@ impl Peer {
         scope: &Scope,
         degraded: impl Fn(&C::Reply) -> bool,
     ) -> Result<Result<C::Reply, Problem>, Fault> {
-        let in_doubt = &AtomicBool::new(false);
+        self.relay_by(|deadline| self.replicas.exchange(call, &scope.origin, deadline), scope.deadline, degraded).await
+    }
+
+    pub(super) async fn relay_by<T, F>(
+        &self,
+        exchange: impl Fn(Deadline) -> F,
+        deadline: Deadline,
+        degraded: impl Fn(&T) -> bool,
+    ) -> Result<Result<T, Problem>, Fault>
+    where
+        F: Future<Output = Result<Result<T, Problem>, Fault>>,
+    {
+        let (exchange, in_doubt) = (&exchange, &AtomicBool::new(false));
         let attempt = |deadline| async move {
-            let answer = self.replicas.exchange(call, &scope.origin, deadline).await;
-            answer.inspect_err(|fault| _ = in_doubt.fetch_or(fault.maybe_done, Relaxed))
+            exchange(deadline).await.inspect_err(|fault| _ = in_doubt.fetch_or(fault.maybe_done, Relaxed))
         };
         let excuse =
             |answer: &Result<_, Problem>| answer.as_ref().map_or_else(|no| no.reason.status() >= 500, &degraded);
-        match self.link.call_excusing(scope.deadline, attempt, excuse).await? {
+        match self.link.call_excusing(deadline, attempt, excuse).await? {
             // A refusal speaks only for the retry. The first attempt may yet take effect.
             Err(_) if in_doubt.load(Relaxed) => Ok(Err(Reason::OutcomeUnknown.into())),
             answer => Ok(answer),

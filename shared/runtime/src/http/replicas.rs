@@ -88,7 +88,8 @@ impl Replicas {
         scope: &Scope,
     ) -> Result<Result<C::Reply, Problem>, Fault> {
         within(scope.deadline, async {
-            read::<C>(self.post(address, call, &scope.origin, scope.deadline, Readiness::Waived).await?).await
+            let response = self.post(address, C::PATH, json(call)?, &scope.origin, scope.deadline, Readiness::Waived);
+            read::<C>(response.await?).await
         })
         .await
     }
@@ -102,26 +103,37 @@ impl Replicas {
         read::<C>(self.open(call, origin, deadline).await?).await
     }
 
-    /// A replica that refuses the connection, or says that it is starting or draining, has done nothing. So the next is
-    /// tried at no cost to the retry budget. If none is ready, one that listens has to do what it can.
     pub(super) async fn open<C: Call>(
         &self,
         call: &C,
         origin: &Origin,
         deadline: Deadline,
     ) -> Result<Response<Incoming>, Fault> {
+        let (response, replica) = self.open_at(C::PATH, json(call)?, origin, deadline).await?;
+        replica.inspect(Picked::succeeded);
+        Ok(response)
+    }
+
+    /// A replica that refuses the connection, or says that it is starting or draining, has done nothing. So the next is
+    /// tried at no cost to the retry budget. If none is ready, one that listens has to do what it can.
+    ///
+    /// A ready replica is returned with its response, and counts as busy until the caller has judged it.
+    pub(super) async fn open_at(
+        &self,
+        path: &str,
+        body: Bytes,
+        origin: &Origin,
+        deadline: Deadline,
+    ) -> Result<(Response<Incoming>, Option<Picked<SocketAddr>>), Fault> {
         let (mut tried, mut unready, mut refusal) = (Vec::new(), None, None);
         while let Some(replica) = self.0.balancer.pick_except(&tried) {
             if replica.is_trial() {
                 tokio::spawn(self.clone().try_out(replica));
                 continue;
             }
-            match self.post(*replica, call, origin, deadline, Readiness::Needed).await {
+            match self.post(*replica, path, body.clone(), origin, deadline, Readiness::Needed).await {
                 Ok(response) if response.status() == NOT_READY => unready = Some(*replica),
-                Ok(response) => {
-                    replica.succeeded();
-                    return Ok(response);
-                }
+                Ok(response) => return Ok((response, Some(replica))),
                 Err(fault) if fault.maybe_done => {
                     replica.failed();
                     return Err(fault);
@@ -132,7 +144,7 @@ impl Replicas {
             tried.push(*replica);
         }
         match unready {
-            Some(address) => self.post(address, call, origin, deadline, Readiness::Waived).await,
+            Some(address) => Ok((self.post(address, path, body, origin, deadline, Readiness::Waived).await?, None)),
             None => Err(refusal.unwrap_or_else(|| Fault::unreachable("no replica is known"))),
         }
     }
@@ -140,26 +152,27 @@ impl Replicas {
     /// A ping decides whether an ejected replica is back, so that no real call hangs on one that is still frozen.
     async fn try_out(self, replica: Picked<SocketAddr>) {
         let Scope { origin, deadline, .. } = Scope::within(CONNECT_TIMEOUT);
-        match within(deadline, self.post(*replica, &Ping {}, &origin, deadline, Readiness::Needed)).await {
+        let ping =
+            async { self.post(*replica, Ping::PATH, json(&Ping {})?, &origin, deadline, Readiness::Needed).await };
+        match within(deadline, ping).await {
             Ok(response) if response.status().is_success() => replica.succeeded(),
             _ => replica.failed(),
         }
     }
 
-    async fn post<C: Call>(
+    async fn post(
         &self,
         address: SocketAddr,
-        call: &C,
+        path: &str,
+        body: Bytes,
         origin: &Origin,
         deadline: Deadline,
         readiness: Readiness,
     ) -> Result<Response<Incoming>, Fault> {
-        let mut request =
-            Request::post(format!("http://{address}{}", C::PATH)).header(AUTHORIZATION, &self.0.authorization);
+        let mut request = Request::post(format!("http://{address}{path}")).header(AUTHORIZATION, &self.0.authorization);
         if readiness == Readiness::Needed {
             request = request.header(IF_READY, HeaderValue::from_static("1"));
         }
-        let body = serde_json::to_vec(call).map_err(Fault::unreachable)?;
         let request = Scope::write(origin, deadline, request).body(body.into()).map_err(Fault::unreachable)?;
         self.0.client.request(request).await.map_err(|error| {
             let connecting = error.is_connect();
@@ -209,6 +222,10 @@ pub(super) async fn read<C: Call>(response: Response<Incoming>) -> Result<Result
         Ok(problem) if problem.reason != Reason::Internal => Ok(Err(problem)),
         _ => Err(Fault::failed(format!("{} answered {}", C::PATH, head.status))),
     }
+}
+
+fn json(call: &impl Call) -> Result<Bytes, Fault> {
+    serde_json::to_vec(call).map(Bytes::from).map_err(Fault::unreachable)
 }
 
 async fn within<T>(deadline: Deadline, call: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {

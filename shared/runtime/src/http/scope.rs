@@ -40,12 +40,16 @@ impl Scope {
 
     pub(super) fn read(headers: &HeaderMap, caller: IpAddr) -> Self {
         let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
-        let left = text(TIME_LEFT).and_then(|ms| ms.parse().ok()).map_or(UNHURRIED, Duration::from_millis);
         let origin = Origin {
             request_id: text(REQUEST_ID).unwrap_or_default().to_owned(),
             traceparent: text(TRACEPARENT).map(str::to_owned),
         };
-        Self { deadline: Deadline::after(left.min(UNHURRIED).saturating_sub(WAY_BACK)), origin, caller: Some(caller) }
+        Self::received(text(TIME_LEFT).and_then(|ms| ms.parse().ok()).unwrap_or(u64::MAX), origin, caller)
+    }
+
+    pub(super) fn received(ms_left: u64, origin: Origin, caller: IpAddr) -> Self {
+        let left = Duration::from_millis(ms_left).min(UNHURRIED).saturating_sub(WAY_BACK);
+        Self { deadline: Deadline::after(left), origin, caller: Some(caller) }
     }
 
     pub(super) fn write(origin: &Origin, deadline: Deadline, request: Builder) -> Builder {

@@ -1,0 +1,149 @@
+//! Concurrent calls of one kind, sharing a request. An HTTP exchange costs more than most of the calls that it carries.
+//!
+//! Only the transport is shared. Each call keeps its own deadline, trace and place under the guard, and is answered as
+//! soon as it is done: the response is a stream of JSON lines, so one slow call delays no other.
+
+use std::{convert::Infallible, time::Duration};
+
+use axum::{body::Body, response::Response};
+use futures_util::{
+    FutureExt, StreamExt,
+    stream::{self, FuturesUnordered},
+};
+use http::StatusCode;
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+use seckill_contract::{Problem, Reason, calls::Call, records::Origin};
+use seckill_resilience::{Deadline, Fault, Gather, Picked};
+use tokio::{
+    sync::{mpsc, oneshot},
+    time::timeout,
+};
+
+use super::{Peer, Replicas, Scope, replicas};
+
+const MAX_CALLS: usize = 256;
+/// How long a call waits for the convoy ahead of it before leaving in the next.
+const LINGER: Duration = Duration::from_millis(4);
+/// Calls that leave together are shared among up to this many replicas. Otherwise one frozen replica could fail a whole
+/// burst, and open the breaker on the healthy ones.
+const SPREAD: usize = 4;
+
+/// A call on the wire: its milliseconds left, the request it serves, and itself.
+pub(super) type Member<C> = (u64, Origin, C);
+type Answer<C> = Result<<C as Call>::Reply, Problem>;
+/// `None` if the replica takes no convoys, as one of an older release doesn't.
+type Outcome<C> = Result<Option<Answer<C>>, Fault>;
+/// Those of a convoy's callers who are still waiting, by their places.
+type Callers<C> = [Option<oneshot::Sender<Outcome<C>>>];
+
+/// The way to a peer that answers `C` with [`super::Api::on_convoy`].
+pub struct Convoy<C: Call> {
+    peer: Peer,
+    calls: Gather<(Deadline, Origin, C), oneshot::Receiver<Outcome<C>>>,
+}
+
+impl<C: Call + Clone> Convoy<C> {
+    pub fn new(peer: &Peer) -> Self {
+        let replicas = peer.replicas.clone();
+        Self { peer: peer.clone(), calls: Gather::new(MAX_CALLS, LINGER, move |calls| send(replicas.clone(), calls)) }
+    }
+
+    /// As [`Peer::relay`].
+    pub async fn relay(
+        &self,
+        call: &C,
+        scope: &Scope,
+        degraded: impl Fn(&C::Reply) -> bool,
+    ) -> Result<Answer<C>, Fault> {
+        let exchange = |deadline| async move {
+            let outcome = self.calls.call((deadline, scope.origin.clone(), call.clone())).await?;
+            match outcome.await.map_err(|_| Fault::timeout())?? {
+                Some(Err(problem)) if problem.reason == Reason::Internal => Err(Fault::failed(problem)),
+                Some(answer) => Ok(answer),
+                None => Box::pin(self.peer.replicas.exchange(call, &scope.origin, deadline)).await,
+            }
+        };
+        self.peer.relay_by(exchange, scope.deadline, degraded).await
+    }
+}
+
+pub(super) fn path<C: Call>() -> String {
+    format!("{}/convoy", C::PATH)
+}
+
+/// Returns where each outcome will arrive, as soon as any replica has begun to answer.
+async fn send<C: Call>(
+    replicas: Replicas,
+    calls: Vec<(Deadline, Origin, C)>,
+) -> Result<Vec<oneshot::Receiver<Outcome<C>>>, Fault> {
+    let time = calls.iter().map(|(deadline, ..)| deadline.remaining()).max().unwrap_or_default();
+    let member = |(deadline, origin, call): (Deadline, _, _)| (deadline.remaining().as_millis() as u64, origin, call);
+    let members: Vec<Member<C>> = calls.into_iter().map(member).collect();
+    let (mut outcomes, (begun, mut any_begun)) = (Vec::with_capacity(members.len()), mpsc::unbounded_channel());
+    for members in members.chunks(members.len().div_ceil(replicas.all().len().clamp(1, SPREAD))) {
+        let (replicas, begun) = (replicas.clone(), begun.clone());
+        let body = serde_json::to_vec(members).expect("plain data");
+        let (mut callers, waiting): (Vec<_>, Vec<_>) =
+            members.iter().map(|_| oneshot::channel()).map(|(caller, outcome)| (Some(caller), outcome)).unzip();
+        outcomes.extend(waiting);
+        tokio::spawn(timeout(time, async move {
+            let opened = replicas.open_at(&path::<C>(), body.into(), &Origin::default(), Deadline::after(time)).await;
+            let _ = begun.send(());
+            let ended = async {
+                let (response, replica) = opened?;
+                let ended = hand_out::<C>(response, &mut callers).await;
+                replica.inspect(if ended.is_ok() { Picked::succeeded } else { Picked::failed });
+                ended
+            };
+            let ended = ended.await;
+            callers.into_iter().flatten().for_each(|caller| drop(caller.send(ended.clone().map(|()| None))));
+        }));
+    }
+    drop(begun);
+    any_begun.recv().await;
+    Ok(outcomes)
+}
+
+/// Answers every caller, or none if the replica takes no convoys. A fault is for those who are left.
+async fn hand_out<C: Call>(response: Response<Incoming>, callers: &mut Callers<C>) -> Result<(), Fault> {
+    if response.status() == StatusCode::NOT_FOUND {
+        return Ok(());
+    }
+    if !response.status().is_success() {
+        let refusal = replicas::read::<C>(response).await?.err();
+        return Err(Peer::fault(refusal.unwrap_or_else(|| Reason::Internal.into())));
+    }
+    let (mut body, mut unread) = (response.into_body(), Vec::new());
+    while let Some(frame) = body.frame().await {
+        unread.extend_from_slice(&frame.map_err(Fault::broken)?.into_data().unwrap_or_default());
+        let whole_lines = unread.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1);
+        for line in serde_json::Deserializer::from_slice(&unread[..whole_lines]).into_iter() {
+            let (place, answer): (usize, _) = line.map_err(Fault::failed)?;
+            if let Some(caller) = callers.get_mut(place).and_then(Option::take) {
+                // The caller may have gone.
+                let _ = caller.send(Ok(Some(answer)));
+            }
+        }
+        unread.drain(..whole_lines);
+    }
+    if callers.iter().all(Option::is_none) { Ok(()) } else { Err(Fault::broken("a convoy's answers were cut short")) }
+}
+
+/// The response's head waits for the first answer. Until then the caller gathers its next convoy.
+pub(super) async fn respond<C: Call, F>(answers: impl Iterator<Item = F>) -> Response
+where
+    F: Future<Output = Answer<C>> + Send + 'static,
+{
+    let answers = answers.enumerate().map(|(place, answer)| answer.map(move |answer| (place, answer)));
+    let mut chunks = answers.collect::<FuturesUnordered<_>>().ready_chunks(MAX_CALLS).map(|answers| {
+        let mut lines = Vec::with_capacity(160 * answers.len());
+        for answer in answers {
+            serde_json::to_writer(&mut lines, &answer).expect("plain data");
+            lines.push(b'\n');
+        }
+        Ok::<_, Infallible>(lines)
+    });
+    let first = chunks.next().await;
+    Response::new(Body::from_stream(stream::iter(first).chain(chunks)))
+}
