@@ -26,7 +26,7 @@ use crate::{
     clients::{coupon::CouponClient, stock::StockClient},
     ids::Ids,
     read::Lookup,
-    store::Store,
+    store::{Endings, Store},
     waiting_list::WaitingList,
 };
 
@@ -79,6 +79,7 @@ struct Orders {
     ids: Ids,
     store: Store,
     lookup: Lookup,
+    endings: Endings,
     kafka: Kafka,
     waiting_list: WaitingList,
     stock: StockClient,
@@ -99,6 +100,7 @@ impl Orders {
             node: node.clone(),
             ids: Ids::new(&secret),
             lookup: Lookup::new(store.clone()),
+            endings: Endings::new(&store),
             store,
             waiting_list: WaitingList::new(&kafka)?,
             kafka,

@@ -1,6 +1,6 @@
 //! Paying and cancelling. One guarded update decides between them and expiry, so an order ends in only one way.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use chrono::Utc;
 use seckill_contract::{
@@ -8,15 +8,17 @@ use seckill_contract::{
     buyer::{Order, OrderStatus},
     calls::order::{Cancel, Pay},
 };
-use seckill_resilience::Deadline;
+use seckill_resilience::{Deadline, Fault};
 use seckill_runtime::Scope;
 
 use crate::{Orders, read::require_owner, store::Row};
 
+const LOCKED_PAUSE: Duration = Duration::from_millis(25);
+
 pub(crate) async fn pay(orders: Arc<Orders>, call: Pay, scope: Scope) -> Result<Order, Problem> {
     require_owner(&orders, &call.order_id, &call.buyer)?;
     let row = orders.lookup.row(&call.order_id, scope.deadline).await?;
-    let Some(row) = row.clone().filter(|row| row.status == OrderStatus::Confirmed && Utc::now() < row.pay_by) else {
+    let Some(row) = row.clone().filter(is_payable) else {
         return repeat_of(OrderStatus::Paid, row);
     };
     if call.seen.is_some_and(|seen| seen != row.amount_cents && seen != row.price_cents) {
@@ -29,31 +31,46 @@ pub(crate) async fn pay(orders: Arc<Orders>, call: Pay, scope: Scope) -> Result<
     let charge =
         tokio::time::timeout(scope.deadline.remaining(), orders.payments.charge(&row.order_id, row.amount_cents));
     let charged = charge.await.map_err(|_| Reason::OutcomeUnknown)??;
+    if charged < row.amount_cents {
+        tracing::warn!(order = %row.order_id, "the payment provider holds less than it was asked to take");
+        return Err(Reason::OutcomeUnknown.into());
+    }
     // If expiry wins from here, it has marked the order for the provider to give the money back.
-    let paid = orders.store.pay(scope.deadline, &row.order_id, charged, &scope.origin).await;
-    let paid = paid.map_err(|_| Reason::OutcomeUnknown)?;
-    conclude(&orders, &row.order_id, OrderStatus::Paid, paid, scope.deadline).await
+    let pay = || orders.endings.pay(&row.order_id, charged, &scope);
+    let ended = end(&orders, &row.order_id, scope.deadline, pay, is_payable).await;
+    repeat_of(OrderStatus::Paid, ended.map_err(|_| Reason::OutcomeUnknown)?)
 }
 
 pub(crate) async fn cancel(orders: Arc<Orders>, call: Cancel, scope: Scope) -> Result<Order, Problem> {
     require_owner(&orders, &call.order_id, &call.buyer)?;
-    let cancelled = orders.store.cancel(scope.deadline, &call.order_id, &scope.origin).await?;
-    conclude(&orders, &call.order_id, OrderStatus::Cancelled, cancelled, scope.deadline).await
+    let cancel = || orders.endings.cancel(&call.order_id, &scope);
+    let ended = end(&orders, &call.order_id, scope.deadline, cancel, |row| row.status == OrderStatus::Confirmed).await;
+    repeat_of(OrderStatus::Cancelled, ended?)
 }
 
-async fn conclude(
+fn is_payable(row: &Row) -> bool {
+    row.status == OrderStatus::Confirmed && Utc::now() < row.pay_by
+}
+
+/// The order as `attempt` left it. If that changed nothing although it `could`, someone else had the row locked.
+async fn end<F: Future<Output = Result<Option<Row>, Fault>>>(
     orders: &Orders,
     order: &OrderId,
-    wanted: OrderStatus,
-    changed: Option<Row>,
     deadline: Deadline,
-) -> Result<Order, Problem> {
-    let row = match changed {
-        Some(row) => Some(row),
-        None => orders.lookup.row(order, deadline).await?,
-    };
-    row.iter().for_each(|row| orders.lookup.remember(row));
-    repeat_of(wanted, row)
+    attempt: impl Fn() -> F,
+    could: fn(&Row) -> bool,
+) -> Result<Option<Row>, Fault> {
+    loop {
+        if let Some(row) = attempt().await? {
+            orders.lookup.remember(&row);
+            return Ok(Some(row));
+        }
+        let row = orders.lookup.row(order, deadline).await?;
+        if !row.as_ref().is_some_and(could) {
+            return Ok(row);
+        }
+        tokio::time::sleep(LOCKED_PAUSE).await;
+    }
 }
 
 /// An order that is already as the buyer wants it is a success, so that a repeat is safe.

@@ -2,6 +2,7 @@
 
 use chrono::{TimeDelta, Utc};
 use futures_util::{StreamExt, future::join_all, stream};
+use sqlx::{Connection, PgConnection};
 
 use crate::harness::*;
 
@@ -111,6 +112,55 @@ fn payment_and_expiry_at_one_instant_end_in_one_or_the_other() {
         let racers = system.rush(&sale, 40).await.into_iter().enumerate();
         let paid: i64 = join_all(racers.map(race)).await.into_iter().sum();
         system.until_books(&sale, 40 - paid, paid).await;
+    });
+}
+
+#[test]
+fn a_crowd_that_pays_twice_and_cancels_at_one_instant_ends_each_order_once_and_is_told_how() {
+    on_shared_stack(async |system| {
+        let sale = system.sale(json!({"stock": 60})).await;
+        let winners = system.rush(&sale, 60).await;
+        join_all(winners.iter().map(async |(buyer, reply)| buyer.until(&reply.order_id(), "confirmed").await)).await;
+        let race = async |(buyer, reply): &(Buyer<'_>, Reply)| {
+            let (order, elsewhere) = (reply.order_id(), buyer.at(1));
+            let (first, cancelled, second) = tokio::join!(
+                buyer.act(&order, "payment"),
+                elsewhere.act(&order, "cancellation"),
+                elsewhere.act(&order, "payment")
+            );
+            let paid = first.status == 200;
+            let statuses = [first.status, second.status, cancelled.status];
+            assert_eq!(statuses, if paid { [200, 200, 409] } else { [409, 409, 200] });
+            assert_eq!(if paid { second } else { cancelled }.body["orderId"], order);
+            assert_eq!(buyer.notices(2).await, if paid { ["confirmed", "paid"] } else { ["cancelled", "confirmed"] });
+            i64::from(paid)
+        };
+        let paid: i64 = join_all(winners.iter().map(race)).await.into_iter().sum();
+        system.until_books(&sale, 60 - paid, paid).await;
+    });
+}
+
+#[test]
+fn an_order_that_someone_has_locked_holds_up_no_other_payment() {
+    on_shared_stack(async |system| {
+        let (sale, stuck) = (system.sale(json!({"stock": 21})).await, system.buyer());
+        let locked = stuck.win(&sale, json!(null)).await;
+        let others = system.rush(&sale, 20).await;
+        join_all(others.iter().map(async |(buyer, reply)| buyer.until(&reply.order_id(), "confirmed").await)).await;
+        let mut db = PgConnection::connect(&system.status.postgres_url).await.unwrap();
+        let mut lock = db.begin().await.unwrap();
+        let sql = "SELECT 1 FROM orders.orders WHERE order_id = $1 FOR UPDATE";
+        sqlx::query(sql).bind(&locked).execute(&mut *lock).await.unwrap();
+
+        let others_then_unlock = async {
+            let pay = |(buyer, reply): &(Buyer<'_>, Reply)| {
+                Reply::to(buyer.request("POST", &format!("/orders/{}/payment", reply.order_id())))
+            };
+            assert!(join_all(others.iter().map(pay)).await.iter().all(|reply| reply.status == 200));
+            lock.rollback().await.unwrap();
+        };
+        let (paid, ()) = tokio::join!(stuck.act(&locked, "payment"), others_then_unlock);
+        assert_eq!(paid.body["status"], "paid");
     });
 }
 

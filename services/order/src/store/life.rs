@@ -1,5 +1,7 @@
 //! Every change of an order's status. Each is one guarded statement, and its events commit with it or not at all.
 
+use std::collections::HashMap;
+
 use seckill_contract::{
     Cents, CouponCode, OrderId, Reason,
     buyer::OrderStatus,
@@ -33,26 +35,22 @@ const INSERT: &str = "
     ON CONFLICT (order_id) DO NOTHING
     RETURNING *";
 
-/// A coupon may have lowered the amount since it was charged. The difference is then a refund.
-const PAY: &str = "
-    UPDATE orders SET status = 'paid', amount_cents = $2, refund_cents = $2 - amount_cents, provider_owed = $2 > amount_cents
-    WHERE order_id = $1 AND status = 'confirmed' AND now() < pay_by
-    RETURNING *";
-
+/// The start of a statement that ends orders unpaid. Which orders follows.
 macro_rules! end_unpaid {
-    ($status:literal, $which:literal) => {
+    ($status:literal) => {
         concat!(
             "UPDATE orders SET status = '", $status, "', provider_owed = true,
                  coupon_status = CASE WHEN coupon_status IN ('applied', 'deferred') THEN 'released' ELSE coupon_status END
-             WHERE status = 'confirmed' AND ", $which, " RETURNING *"
+             WHERE "
         )
     };
 }
-const CANCEL: &str = end_unpaid!("cancelled", "order_id = $1");
-const EXPIRE: &str = end_unpaid!(
-    "expired",
+pub(super) use end_unpaid;
+
+const EXPIRE: &str = concat!(
+    end_unpaid!("expired"),
     "order_id = ANY (ARRAY(SELECT order_id FROM orders WHERE status = 'confirmed' AND pay_by <= now()
-                           ORDER BY pay_by LIMIT $1 FOR UPDATE SKIP LOCKED))"
+                           ORDER BY pay_by LIMIT $1 FOR UPDATE SKIP LOCKED)) RETURNING *"
 );
 
 impl Store {
@@ -78,48 +76,25 @@ impl Store {
                 .bind(column(orders, |new| new.hold.purchase.requested_at))
                 .bind(column(orders, |new| new.hold.terms.pay_within_seconds))
         };
-        self.change(deadline, None, query).await.map(drop)
-    }
-
-    /// Gives nothing unless the order was confirmed and in time.
-    pub(crate) async fn pay(
-        &self,
-        deadline: Deadline,
-        order: &OrderId,
-        charged: Cents,
-        cause: &Origin,
-    ) -> Result<Option<Row>, Fault> {
-        Ok(self
-            .change(deadline, Some(cause), || sqlx::query_as(PAY).bind(order.as_str()).bind(charged.get()))
-            .await?
-            .pop())
-    }
-
-    /// Gives nothing unless the order was confirmed.
-    pub(crate) async fn cancel(
-        &self,
-        deadline: Deadline,
-        order: &OrderId,
-        cause: &Origin,
-    ) -> Result<Option<Row>, Fault> {
-        Ok(self.change(deadline, Some(cause), || sqlx::query_as(CANCEL).bind(order.as_str())).await?.pop())
+        self.change(deadline, &HashMap::new(), query).await.map(drop)
     }
 
     pub(crate) async fn expire(&self, deadline: Deadline, most: usize) -> Result<usize, Fault> {
-        Ok(self.change(deadline, None, || sqlx::query_as(EXPIRE).bind(most as i64)).await?.len())
+        Ok(self.change(deadline, &HashMap::new(), || sqlx::query_as(EXPIRE).bind(most as i64)).await?.len())
     }
 
-    async fn change<'a>(
+    /// An event carries the request that `causes` names for its order, or else the purchase.
+    pub(super) async fn change<'a>(
         &self,
         deadline: Deadline,
-        cause: Option<&Origin>,
+        causes: &HashMap<&OrderId, &Origin>,
         query: impl Fn() -> QueryAs<'a, Postgres, Row, PgArguments>,
     ) -> Result<Vec<Row>, Fault> {
         let query = &query;
         let transaction = |mut db: PoolConnection<Postgres>| async move {
             let mut transaction = db.begin().await?;
             let rows = query().fetch_all(&mut *transaction).await?;
-            let events: Vec<_> = rows.iter().map(|row| row.event(cause)).collect();
+            let events: Vec<_> = rows.iter().map(|row| row.event(causes.get(&row.order_id).copied())).collect();
             Outbox::append(&mut transaction, &events).await?;
             transaction.commit().await?;
             Ok(rows)

@@ -1,6 +1,7 @@
 //! The orders in PostgreSQL.
 
 mod debts;
+mod endings;
 mod life;
 mod reads;
 mod row;
@@ -8,7 +9,7 @@ mod row;
 use seckill_messaging::Outbox;
 use seckill_runtime::Database;
 
-pub(crate) use self::{life::NewOrder, row::Row};
+pub(crate) use self::{endings::Endings, life::NewOrder, row::Row};
 
 #[derive(Clone)]
 pub(crate) struct Store {
