@@ -55,6 +55,26 @@ async fn buying_goes_on_after_redis_forgets_its_scripts() {
 }
 
 #[tokio::test]
+async fn a_batch_longer_than_lua_can_unpack_is_judged_as_if_one_by_one() {
+    let sale = Sale::of(4_500).await;
+    let mut batch: Vec<_> = (0..4_501).map(|buyer| sale.purchase(buyer, 1)).collect();
+    batch.extend([sale.purchase(4_499, 1), purchase(&sale.id, 9_000, 4_499, 1)]);
+    let batch: Vec<_> = batch.iter().collect();
+    for _ in 0..2 {
+        let answers = sure(async |deadline| sale.stores.holds.reserve(deadline, &sale.id, &batch, false).await).await;
+        let (held, rest) = answers.split_at(4_500);
+        assert!(held.iter().all(|answer| matches!(answer, Reservation::Held(_))));
+        let sold_out = Reservation::Refused { reason: Reason::SoldOut, order_id: None };
+        let order_id = Some(batch[4_499].order_id.clone());
+        assert_eq!(
+            rest,
+            [sold_out, held[0].clone(), Reservation::Refused { reason: Reason::AlreadyOrdered, order_id }]
+        );
+        assert_eq!(sale.books().await, Books { available: 0, pending: 4_500, sold: 0 });
+    }
+}
+
+#[tokio::test]
 async fn one_rejected_order_leaves_the_rest_of_its_batch_alone() {
     let sale = Sale::of(3).await;
     let (first, last) = (sale.hold(1, 1).await, sale.hold(2, 1).await);

@@ -26,11 +26,14 @@ local function decode(packed)
   return { at = at, used = used, log = packed:sub(PAIR_SIZE + 1) }
 end
 
-local function save(field, meter, rule)
-  redis.call('HSET', KEYS[1], field, struct.pack(PAIR, meter.at, meter.used) .. meter.log)
+local stored = redis.call('HMGET', KEYS[1], 'main', 'repeat', 'id')
+
+-- Any further arguments are fields to set as well.
+local function save(field, meter, rule, ...)
+  redis.call('HSET', KEYS[1], field, struct.pack(PAIR, meter.at, meter.used) .. meter.log, ...)
   -- Expiry follows Redis's clock, so under another one it gets a wide margin.
   local ttl = rule.period / 1000 + (ARGV[1] == '' and 1000 or 3600000)
-  if redis.call('PTTL', KEYS[1]) < ttl then redis.call('PEXPIRE', KEYS[1], ttl) end
+  if not stored[1] or redis.call('PTTL', KEYS[1]) < ttl then redis.call('PEXPIRE', KEYS[1], ttl) end
 end
 
 local function last_entry(log)
@@ -125,7 +128,6 @@ if not now then
   now = time[1] * 1000000 + time[2]
 end
 local wanted, id = tonumber(ARGV[2]), ARGV[3]
-local stored = redis.call('HMGET', KEYS[1], 'main', 'repeat', 'id')
 local main, main_rule = decode(stored[1]), read_rule(4)
 local again, again_rule = decode(stored[2]), ARGV[8] and read_rule(8)
 local admitted = stored[3]
@@ -140,12 +142,11 @@ elseif repeated then
   if tokens > 0 then save('repeat', again, again_rule) end
 else
   tokens = take(main, main_rule, now, wanted)
-  if tokens > 0 then
+  if tokens > 0 and again_rule then
+    admitted = id
+    save('main', main, main_rule, 'id', id)
+  elseif tokens > 0 then
     save('main', main, main_rule)
-    if again_rule then
-      admitted = id
-      redis.call('HSET', KEYS[1], 'id', id)
-    end
   end
 end
 

@@ -4,6 +4,7 @@
 local RANK = { none = 0, pending = 1, live = 2, dead = 3 }
 local sale = read_sale()
 local before = { taken = sale.taken, pending = sale.pending }
+local holds, buyers = read_fields(HOLDS, 1, 4), read_fields(BUYERS, 2, 4)
 
 local function count(state, quantity)
   if state == 'pending' then sale.pending = sale.pending + quantity end
@@ -12,21 +13,25 @@ end
 
 for i = 1, #ARGV, 4 do
   local id, buyer, hold, request = unpack(ARGV, i, i + 3)
-  local from, held = parse_hold(redis.call('HGET', HOLDS, id) or 'none|0')
+  local from, held = parse_hold(holds[id] or 'none|0')
   local to, quantity = parse_hold(hold)
   if RANK[to] > RANK[from] then
-    redis.call('HSET', HOLDS, id, hold)
+    holds[id] = hold
+    push(new.holds, id, hold)
     count(from, -held)
     count(to, quantity)
     -- Redis had lost this id, and with it the knowledge of whether its order has a row. The sweeper finds out.
     if from == 'none' then remember(id, buyer, request) end
-    if to == 'live' then
+    if to == 'live' and buyers[buyer] ~= id then
+      buyers[buyer] = id
       redis.call('HSET', BUYERS, buyer, id)
-    elseif redis.call('HGET', BUYERS, buyer) == id then
+    elseif to ~= 'live' and buyers[buyer] == id then
+      buyers[buyer] = false
       redis.call('HDEL', BUYERS, buyer)
     end
   end
 end
 
+write_holds()
 if sale.taken < before.taken then outwait_leases(read_sale()) end
 if sale.taken ~= before.taken or sale.pending ~= before.pending then write_counts(sale) end

@@ -59,12 +59,49 @@ local function parse_hold(hold)
   return state, tonumber(quantity)
 end
 
-local function remember(id, buyer, request)
-  redis.call('RPUSH', ACCEPTED, buyer)
-  if request ~= '' then
-    redis.call('HSET', REQUESTS, id, request)
-    redis.call('ZADD', UNRECORDED, whole(now), id)
+-- A command costs far more than an argument, so a batch reads each key once and writes it once. `unpack` has a limit.
+local AT_ONCE = 2000
+
+-- The given fields of a hash, as a table. They are every `step`th argument from `first` on.
+local function read_fields(key, first, step)
+  local fields, found = {}, {}
+  for i = first, #ARGV, step do fields[#fields + 1] = ARGV[i] end
+  for from = 1, #fields, AT_ONCE do
+    for i, value in ipairs(redis.call('HMGET', key, unpack(fields, from, math.min(from + AT_ONCE - 1, #fields)))) do
+      found[fields[from + i - 1]] = value
+    end
   end
+  return found
+end
+
+local function write_all(command, key, arguments)
+  for from = 1, #arguments, AT_ONCE do
+    redis.call(command, key, unpack(arguments, from, math.min(from + AT_ONCE - 1, #arguments)))
+  end
+end
+
+local function push(list, first, second)
+  list[#list + 1] = first
+  list[#list + 1] = second
+end
+
+-- What a script has yet to write, until `write_holds`.
+local new = { holds = {}, accepted = {}, requests = {}, unrecorded = {} }
+local now_text = whole(now)
+
+local function remember(id, buyer, request)
+  push(new.accepted, buyer)
+  if request ~= '' then
+    push(new.requests, id, request)
+    push(new.unrecorded, now_text, id)
+  end
+end
+
+local function write_holds()
+  write_all('HSET', HOLDS, new.holds)
+  write_all('RPUSH', ACCEPTED, new.accepted)
+  write_all('HSET', REQUESTS, new.requests)
+  write_all('ZADD', UNRECORDED, new.unrecorded)
 end
 
 local function write_counts(sale)
