@@ -96,6 +96,8 @@ impl Kafka {
                 // broker has lost. The default would stop the whole group for five minutes.
                 ("max.poll.interval.ms", "10000"),
                 ("coordinator.query.interval.ms", "2000"),
+                // Fetches only once the last fetch has been taken, so that a paced reader asks the broker seldom.
+                ("queued.min.messages", "1"),
                 ("queued.max.messages.kbytes", "4096"),
                 ("fetch.queue.backoff.ms", "20"),
                 ("fetch.error.backoff.ms", "100"),

@@ -1,6 +1,12 @@
 //! The connection to Kafka, and publishing through the guard. An acknowledged record is on every in-sync replica.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
+};
 
 use anyhow::Context;
 use futures_util::future::try_join_all;
@@ -20,6 +26,9 @@ use serde::Serialize;
 use tokio::time::sleep;
 
 use crate::Topic;
+
+/// How long holds go to one partition before the next has its turn.
+const TURN: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Debug, clap::Args)]
 #[non_exhaustive]
@@ -49,6 +58,9 @@ pub(crate) struct Inner {
     pub(crate) settings: KafkaSettings,
     pub(crate) link: Link,
     pub(crate) admin: Arc<AdminClient<DefaultClientContext>>,
+    /// Of the requests topic; 0 while that is not known.
+    pub(crate) partitions: AtomicU32,
+    opened: Instant,
     producer: RwLock<FutureProducer>,
 }
 
@@ -63,6 +75,8 @@ impl Kafka {
             settings: settings.clone(),
             link: node.link(Dependency::Kafka),
             admin: Arc::new(admin),
+            partitions: AtomicU32::new(0),
+            opened: Instant::now(),
             producer: RwLock::new(settings.producer().context("SECKILL_KAFKA_SETTINGS")?),
         }));
         node.spawn(kafka.clone().keep_up(node.gate("kafka")));
@@ -96,13 +110,22 @@ impl Kafka {
             return Ok(());
         }
         let attempt = |_| {
-            let mut sends = Vec::with_capacity(records.len());
+            let (mut sends, partition) = (Vec::with_capacity(records.len()), self.partition(topic));
             for (key, payload) in records {
-                sends.push(self.send(Record::to(topic.name()).key(key.as_bytes()).payload(payload.as_bytes())));
+                let record = Record::to(topic.name()).key(key.as_bytes()).payload(payload.as_bytes());
+                sends.push(self.send(Record { partition, ..record }));
             }
             try_join_all(sends)
         };
         self.0.link.call(deadline, attempt).await.map(drop)
+    }
+
+    /// A buyer waits for each hold's publish, and a batch spread by key is one request for every partition, which the
+    /// broker answers one after another. The ledger takes holds in any order, so for them the partitions take turns.
+    fn partition(&self, topic: Topic) -> Option<i32> {
+        let turn = self.0.opened.elapsed().div_duration_f64(TURN) as u64;
+        let partition = turn.checked_rem(self.0.partitions.load(Relaxed).into())?;
+        (topic == Topic::Requests).then_some(partition as i32)
     }
 
     /// Unguarded. Fails at once if the producer's queue is full.

@@ -1,6 +1,6 @@
 //! The topics and their consumer groups, and keeping the topics in being.
 
-use std::time::Duration;
+use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
 use rdkafka::{
     admin::{AdminOptions, NewTopic, TopicReplication},
@@ -52,11 +52,12 @@ impl Group {
 impl Kafka {
     /// The topics that the cluster lacks: all of them when it is new, or has been wiped.
     pub(crate) async fn missing_topics(&self) -> Result<Vec<Topic>, Fault> {
-        let admin = self.0.admin.clone();
+        let kafka = self.0.clone();
         self.blocking(move |timeout| {
-            let metadata = admin.inner().fetch_metadata(None, timeout)?;
-            let exists = |topic: &Topic| metadata.topics().iter().any(|known| known.name() == topic.name());
-            Ok(Topic::ALL.into_iter().filter(|topic| !exists(topic)).collect())
+            let metadata = kafka.admin.inner().fetch_metadata(None, timeout)?;
+            let find = |topic: Topic| metadata.topics().iter().find(|known| known.name() == topic.name());
+            kafka.partitions.store(find(Topic::Requests).map_or(0, |topic| topic.partitions().len() as u32), Relaxed);
+            Ok(Topic::ALL.into_iter().filter(|&topic| find(topic).is_none()).collect())
         })
         .await
     }
