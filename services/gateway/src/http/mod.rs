@@ -69,7 +69,7 @@ pub(crate) fn serve_buyers(gateway: &Arc<Gateway>, listener: TcpListener) {
     let purchases = Arc::new(purchase::Route { gateway: gateway.clone(), metrics: RouteMetrics::new(purchase::ROUTE) });
     // Purchases are most of the traffic and nearly all are refused, so they skip the router and its allocations.
     serve(&gateway.node, listener, move |request, _| match purchase::is_purchase(&request) {
-        true => Either::Left(purchase::buy(purchases.clone(), request)),
+        true => Either::Left(purchase::start(purchases.clone(), request)),
         false => Either::Right(Box::pin(edge.clone().answer(request))),
     });
 }

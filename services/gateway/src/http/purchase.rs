@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use axum::response::{IntoResponse, Response};
 use chrono::Utc;
+use futures_util::{FutureExt, future::Either};
 use http::{
     HeaderMap, HeaderValue, Method, Request, StatusCode,
     header::{ALLOW, LOCATION},
@@ -15,7 +16,7 @@ use seckill_contract::{
     buyer::{Accepted, PurchaseBody},
 };
 use seckill_runtime::RouteMetrics;
-use tokio::time::Instant;
+use tokio::{task::yield_now, time::Instant};
 
 use super::{Arrival, Refused, bounds, edge::suffer_injected, json, refused};
 use crate::{
@@ -33,6 +34,18 @@ pub(super) struct Route {
 
 pub(super) fn is_purchase(request: &Request<Incoming>) -> bool {
     request.method() == Method::POST && sale_id(request.uri().path()).is_some()
+}
+
+/// Runs the purchase as far as it goes without waiting, which for a refusal is all the way. The request is then gone
+/// before hyper reads on, so hyper can use its buffer again.
+pub(super) fn start(route: Arc<Route>, request: Request<Incoming>) -> impl Future<Output = Response> {
+    let mut purchase = Box::pin(buy(route, request));
+    match purchase.as_mut().now_or_never() {
+        // The other requests that are waiting get their turn first. Answers then leave in a run, which wakes the
+        // load balancer once rather than for each.
+        Some(refusal) => Either::Left(yield_now().map(|()| refusal)),
+        None => Either::Right(purchase),
+    }
 }
 
 /// Buy

@@ -67,27 +67,33 @@ impl Gateway {
         closed.map_or(Ok(()), Err).at(Step::SaleClosed)?;
 
         let quota = self.quota(&self.node.rules(), &buyer, sale_id);
-        let fingerprint = key.map(|key| fingerprint(sale_id, key));
-        let repeat = fingerprint.map(|id| Repeat { id, limit: &quota.repeat });
-        if quota.limited {
-            let known = self.limits.users.refuses(&buyer.id, &quota.user, repeat);
+        let repeat = || key.map(|key| Repeat { id: fingerprint(sale_id, key), limit: &quota.repeat });
+        if quota.limited && (key.is_none() || self.limits.users.remembers(&buyer.id)) {
+            let known = self.limits.users.refuses(&buyer.id, &quota.user, repeat());
             known.map_or(Ok(()), Err).map_err(over(Reason::UserLimit)).at(Step::UserLimit)?;
         }
 
+        let pools = [
+            (&listing.state.limiter, &quota.product, Reason::ProductLimit, Step::ProductLimit),
+            (&self.limits.total, &quota.total, Reason::TotalLimit, Step::TotalLimit),
+        ];
+        let pools = if quota.limited { &pools[..] } else { &[] };
+        // Whoever is refused at once needs no place among the requests in flight.
+        if !self.node.sheds(Priority::L1) {
+            for &(pool, limit, reason, step) in pools {
+                pool.refuses(limit).map_or(Ok(()), Err).map_err(over(reason)).at(step)?;
+            }
+        }
         let _in_flight = self.node.admit(Priority::L1).at(Step::Shedding)?;
 
-        // Until they are spent, these tokens go back by themselves on any refusal below.
-        let mut tokens = None;
-        if quota.limited {
-            let product = listing.state.limiter.acquire(&quota.product).await;
-            let product = product.map_err(over(Reason::ProductLimit)).at(Step::ProductLimit)?;
-            let total =
-                self.limits.total.acquire(&quota.total).await.map_err(over(Reason::TotalLimit)).at(Step::TotalLimit)?;
-            tokens = Some([product, total]);
-        }
-
-        // Few requests get this far. Boxing the rest keeps small the future that every refusal has to move.
+        // Few requests get this far. Boxing the rest keeps small the future that every refusal needs.
         Box::pin(async {
+            // Until they are spent, these tokens go back by themselves on any refusal below.
+            let mut tokens = Vec::with_capacity(pools.len());
+            for &(pool, limit, reason, step) in pools {
+                tokens.push(pool.acquire(limit).await.map_err(over(reason)).at(step)?);
+            }
+            let repeat = repeat();
             let purchase =
                 Purchase { arrival, listing: &listing, buyer: &buyer.id, key, body: &body, requested_at: now };
             // The buyer has one attempt a minute, so whatever else can say no says it first.
@@ -96,12 +102,12 @@ impl Gateway {
                 true => Some(self.admission.enter(arrival.deadline).await.at(Step::Shedding)?),
                 false => None,
             };
-            let skipped = self.check_captcha(&purchase, fingerprint).await.at(Step::Captcha)?;
+            let skipped = self.check_captcha(&purchase, repeat.map(|repeat| repeat.id)).await.at(Step::Captcha)?;
             if quota.limited {
                 let attempt = self.limits.users.acquire(&buyer.id, &quota.user, repeat).await;
                 attempt.map_err(over(Reason::UserLimit)).at(Step::UserLimit)?;
             }
-            tokens.into_iter().flatten().for_each(|token| token.spend());
+            tokens.into_iter().for_each(|token| token.spend());
             self.forward(&purchase, skipped).await
         })
         .await

@@ -72,6 +72,11 @@ impl Keyed {
         self.gate.refuses(&self.recall(self.hasher.hash_one(key), limit, repeat)?)
     }
 
+    /// Whether `key` is in memory. If not, [`refuses`](Self::refuses) knows nothing of it, which is cheaper to learn here.
+    pub fn remembers(&self, key: &str) -> bool {
+        self.memory.contains_key(&self.hasher.hash_one(key))
+    }
+
     /// How many keys are in memory.
     pub fn remembered(&self) -> u64 {
         self.memory.run_pending_tasks();
