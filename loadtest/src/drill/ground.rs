@@ -66,12 +66,15 @@ impl Ground {
         Ok(())
     }
 
-    /// Makes the fault, lets it last, and returns once its target is back. `tell` hears of each step.
-    pub async fn suffer(&self, fault: &Fault, tell: impl Fn(String)) -> Result<()> {
-        // A start can outlast the gap between two faults, and would take the second for a failure of its own.
-        while self.is_dead(&fault.target) {
+    /// A start can outlast the gap between two faults, and would take the second for a failure of its own.
+    pub async fn until_alive(&self, target: &str) {
+        while self.is_dead(target) {
             sleep(TICK).await;
         }
+    }
+
+    /// Makes the fault, lets it last, and returns once its target is back. `tell` hears of each step.
+    pub async fn suffer(&self, fault: &Fault, tell: impl Fn(String)) -> Result<()> {
         if fault.kind == Kind::Restarted {
             for name in self.running(&fault.target) {
                 tell(format!("{name} is restarted"));

@@ -105,6 +105,7 @@ async fn faults_and_recovery(
     normal(0.0, OVERTIME).await.context("service was not normal even before the first fault")?;
     let suffer = async |fault: &Fault| {
         sleep(fault.at).await;
+        ground.until_alive(&fault.target).await;
         let from = watch.now();
         ground.suffer(fault, |what| watch.tell(what)).await?;
         anyhow::Ok(Outage { what: format!("{} {}", fault.target, fault.kind), from, until: watch.now() })
