@@ -105,7 +105,7 @@ pub(crate) fn require_owner(orders: &Orders, order: &OrderId, buyer: &BuyerId) -
 
 fn queued(orders: &Orders, order_id: OrderId) -> Order {
     let held_up_by = [
-        (orders.stock.peer.link.is_degraded(), Feature::Stock),
+        (orders.stock.is_degraded(), Feature::Stock),
         (orders.kafka.is_degraded(), Feature::Kafka),
         (orders.node.forces(Feature::Postgres), Feature::Postgres),
     ];

@@ -79,13 +79,13 @@ pub(crate) async fn reserve(orders: Arc<Orders>, mut purchases: Vec<Purchase>) -
     let _spans =
         telemetry::follow_all(purchases.iter_mut().map(|purchase| &mut purchase.origin), "seckill.waiting process");
     let (call, scope) = (Reserve { purchases, from_waiting_list: true }, Scope::background());
-    let reservations = orders.stock.reserve_waiting(&call, scope.deadline).await?;
+    let reservations = orders.stock.peer.call(&call, &scope).await?;
     let mut holds = Vec::new();
     for (purchase, reservation) in call.purchases.into_iter().zip(reservations) {
         match reservation {
             Reservation::Held(terms) => holds.push(Hold { purchase, terms }),
             Reservation::Known { .. } => {}
-            _ => return Err(Fault::unreachable("the sale is being rebuilt")),
+            _ => return Err(Fault::unreachable("the sale is not in Redis yet")),
         }
     }
     let records: Vec<_> = holds.iter().map(|hold| (hold.purchase.order_id.as_str(), hold)).collect();
@@ -97,7 +97,7 @@ pub(crate) async fn closure(orders: Arc<Orders>, call: ReadClosure, scope: Scope
     if !orders.waiting_list.is_empty().await {
         return Ok(Closure { cursor: call.cursor, ..Closure::default() });
     }
-    Ok(orders.stock.peer.call(&call, &scope).await.map_err(Fault::not_done)?)
+    orders.stock.peer.relay(&call, &scope, |_| false).await.map_err(Fault::not_done)?
 }
 
 async fn is_served(backlog: &Backlog, known: &Mutex<Known>) -> Result<bool, Fault> {

@@ -37,6 +37,26 @@ fn each_frozen_layer_is_answered_at_its_own_timeout() {
 }
 
 #[test]
+fn without_its_redis_stock_has_buyers_wait_but_its_own_breaker_stays_closed() {
+    on_shared_stack(async |system| {
+        let sale = system.sale(json!({"stock": 100})).await;
+        let openings = async |name| system.metric("seckill_breaker_openings_total", &[("dependency", name)]).await;
+        let before = [openings("stock").await, openings("redis-stock").await];
+        system.stack.freeze("redis-stock").unwrap();
+        until("stock has given up on Redis", async || openings("redis-stock").await > before[1]).await;
+
+        let waiting = system.rush(&sale, 60).await;
+        assert!(waiting.iter().all(|(_, reply)| reply.body["reserved"] == false && reply.degrades("stock")));
+        let (buyer, reply) = &waiting[0];
+        buyer.until_order(&reply.order_id(), "a poll says why", |order| order["degraded"] == json!(["stock"])).await;
+        assert_eq!(openings("stock").await, before[0]);
+
+        system.stack.thaw("redis-stock").unwrap();
+        system.until_books(&sale, 40, 60).await;
+    });
+}
+
+#[test]
 fn without_stock_buyers_wait_in_line_and_each_gets_a_final_answer() {
     on_shared_stack(async |system| {
         let sale = system.sale(json!({"stock": 5})).await;

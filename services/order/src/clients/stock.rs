@@ -1,4 +1,7 @@
 //! The stock service behind its breaker, and the Moka copy of the stock that stands in for it.
+//!
+//! Stock without its Redis says so at once, from behind a breaker of its own. That is no failure of stock's: if it opened
+//! this breaker too, buyers would go on waiting for it long after Redis was back.
 
 use std::{
     sync::{
@@ -12,10 +15,7 @@ use moka::{policy::EvictionPolicy, sync::Cache};
 use seckill_contract::{
     SaleId,
     buyer::Sale,
-    calls::{
-        Call,
-        stock::{ReadBoard, Reservation, Reserve},
-    },
+    calls::stock::{ReadBoard, Reservation, Reserve},
     records::Purchase,
     rules::{self, Dependency},
 };
@@ -34,6 +34,7 @@ pub(crate) struct StockClient {
     pub(crate) ledger: Peer,
     reserves: Gather<(Purchase, Deadline), Reservation>,
     copy: Cache<SaleId, Arc<LastSeen>>,
+    without_redis: AtomicBool,
 }
 
 /// Replaced by each fresh figure, which also starts the count again.
@@ -51,6 +52,7 @@ impl StockClient {
             ledger: Peer { replicas: replicas.clone(), link: node.link(Dependency::Ledger) },
             reserves: Gather::new(MAX_BATCH, LINGER, move |batch| reserve_together(replicas.clone(), batch)),
             copy: Cache::builder().max_capacity(SALES_KEPT).eviction_policy(EvictionPolicy::lru()).build(),
+            without_redis: AtomicBool::new(false),
         })
     }
 
@@ -58,11 +60,7 @@ impl StockClient {
     pub(crate) async fn reserve(&self, purchase: &Purchase, deadline: Deadline) -> Result<Reservation, Fault> {
         let in_doubt = &AtomicBool::new(false);
         let attempt = |deadline| async move {
-            let answer = match self.reserves.call((purchase.clone(), deadline)).await {
-                Ok(Reservation::Unanswered { maybe_done: true }) => Err(no_redis()),
-                Ok(Reservation::Unanswered { maybe_done: false }) => Err(no_redis().not_done()),
-                answer => answer,
-            };
+            let answer = self.reserves.call((purchase.clone(), deadline)).await;
             answer.inspect_err(|fault| _ = in_doubt.fetch_or(fault.maybe_done, Relaxed))
         };
         match self.peer.link.call(deadline, attempt).await? {
@@ -70,13 +68,15 @@ impl StockClient {
             Reservation::Refused { .. } | Reservation::Recovering if in_doubt.load(Relaxed) => {
                 Err(Fault::broken("an earlier attempt went unanswered"))
             }
+            Reservation::Unanswered { maybe_done } if maybe_done || in_doubt.load(Relaxed) => Err(no_redis()),
+            Reservation::Unanswered { .. } => Err(no_redis().not_done()),
             reservation => Ok(reservation),
         }
     }
 
-    pub(crate) async fn reserve_waiting(&self, call: &Reserve, deadline: Deadline) -> Result<Vec<Reservation>, Fault> {
-        let unanswered = |reservation: &Reservation| matches!(reservation, Reservation::Unanswered { .. });
-        self.call_needing_redis(call, deadline, |reservations| !reservations.iter().any(unanswered)).await
+    /// Whether purchases are likely to join the waiting list.
+    pub(crate) fn is_degraded(&self) -> bool {
+        self.peer.link.is_degraded() || self.without_redis.load(Relaxed)
     }
 
     /// Takes a place on the waiting list, if the copy shows the sale open and too many have not been queued already.
@@ -101,29 +101,14 @@ impl StockClient {
     }
 
     async fn refresh_copy(&self) {
-        let board = self.call_needing_redis(&ReadBoard {}, Scope::background().deadline, |board| board.redis_reachable);
-        let Ok(board) = board.await else { return };
-        for (sale, remaining) in board.sales {
+        let Ok(board) = self.peer.call(&ReadBoard {}, &Scope::background()).await else { return };
+        self.without_redis.store(!board.redis_reachable, Relaxed);
+        for (sale, remaining) in board.sales.into_iter().filter(|_| board.redis_reachable) {
             if let Some(remaining) = remaining {
                 let id = sale.sale_id.clone();
                 self.copy.insert(id, Arc::new(LastSeen { sale: Some((sale, remaining)), queued: AtomicU32::new(0) }));
             }
         }
-    }
-
-    /// Stock without its Redis still replies, but the breaker must not take that for health.
-    async fn call_needing_redis<C: Call>(
-        &self,
-        call: &C,
-        deadline: Deadline,
-        had_redis: impl Fn(&C::Reply) -> bool + Copy,
-    ) -> Result<C::Reply, Fault> {
-        let attempt = |deadline: Deadline| async move {
-            let reply =
-                self.peer.replicas.send(call, &Scope::within(deadline.remaining())).await?.map_err(Peer::fault)?;
-            if had_redis(&reply) { Ok(reply) } else { Err(no_redis()) }
-        };
-        self.peer.link.call(deadline, attempt).await
     }
 }
 
