@@ -3,7 +3,7 @@
 use std::{future::ready, sync::Arc, time::Duration};
 
 use anyhow::Context;
-use futures_util::{FutureExt, StreamExt};
+use futures_util::StreamExt;
 use parking_lot::Mutex;
 use rdkafka::{
     Message, Offset, TopicPartitionList,
@@ -16,7 +16,7 @@ use seckill_runtime::{Gate, Node};
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep};
 
-use crate::{Group, Kafka, dead_letters::Garbage, stall::Stall};
+use crate::{Group, Kafka, at_hand::at_hand, dead_letters::Garbage, stall::Stall};
 
 /// A replica may get no partition at all, so readiness waits only this long for one.
 const JOIN_WAIT: Duration = Duration::from_secs(5);
@@ -130,8 +130,7 @@ impl Kafka {
             let mut batch = Batch { records: Vec::new(), garbage: Vec::new(), ends: Vec::new() };
             batch.add(&first, subscription);
             node.pace(&pace).await;
-            for _ in 1..node.batch() {
-                let Some(Some(Ok(message))) = messages.next().now_or_never() else { break };
+            for message in at_hand(&mut messages).map_while(Result::ok).take(node.batch().saturating_sub(1)) {
                 batch.add(&message, subscription);
             }
 

@@ -4,6 +4,7 @@
 
 pub mod embedded;
 
+mod at_hand;
 mod backlog;
 mod consumer;
 mod dead_letters;
