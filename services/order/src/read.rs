@@ -10,7 +10,6 @@ use seckill_contract::{
 };
 use seckill_resilience::{Deadline, Fault, Gather};
 use seckill_runtime::{Scope, telemetry};
-use tokio::time::timeout;
 
 use crate::{
     Orders,
@@ -43,8 +42,7 @@ impl Lookup {
     }
 
     pub(crate) async fn row(&self, order: &OrderId, deadline: Deadline) -> Result<Option<Row>, Fault> {
-        let found = timeout(deadline.remaining(), self.rows.call(order.clone())).await;
-        let row = found.unwrap_or_else(|_| Err(Fault::timeout())).map_err(Fault::not_done)?;
+        let row = deadline.bound(self.rows.call(order.clone())).await.map_err(Fault::not_done)?;
         row.iter().for_each(|row| self.remember(row));
         Ok(row)
     }

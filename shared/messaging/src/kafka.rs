@@ -110,7 +110,8 @@ impl Kafka {
             return Ok(());
         }
         let attempt = |_| {
-            let (mut sends, partition) = (Vec::with_capacity(records.len()), self.partition(topic));
+            let partition = if topic == Topic::Requests { self.partition_in_turn() } else { None };
+            let mut sends = Vec::with_capacity(records.len());
             for (key, payload) in records {
                 let record = Record::to(topic.name()).key(key.as_bytes()).payload(payload.as_bytes());
                 sends.push(self.send(Record { partition, ..record }));
@@ -122,10 +123,9 @@ impl Kafka {
 
     /// A buyer waits for each hold's publish, and a batch spread by key is one request for every partition, which the
     /// broker answers one after another. The ledger takes holds in any order, so for them the partitions take turns.
-    fn partition(&self, topic: Topic) -> Option<i32> {
+    fn partition_in_turn(&self) -> Option<i32> {
         let turn = self.0.opened.elapsed().div_duration_f64(TURN) as u64;
-        let partition = turn.checked_rem(self.0.partitions.load(Relaxed).into())?;
-        (topic == Topic::Requests).then_some(partition as i32)
+        Some(turn.checked_rem(self.0.partitions.load(Relaxed).into())? as i32)
     }
 
     /// Unguarded. Fails at once if the producer's queue is full.

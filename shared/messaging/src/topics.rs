@@ -50,7 +50,8 @@ impl Group {
 }
 
 impl Kafka {
-    /// The topics that the cluster lacks: all of them when it is new, or has been wiped.
+    /// The topics that the cluster lacks: all of them when it is new, or has been wiped. The same look counts the
+    /// partitions that holds take in turn.
     pub(crate) async fn missing_topics(&self) -> Result<Vec<Topic>, Fault> {
         let kafka = self.0.clone();
         self.blocking(move |timeout| {

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout_at};
+
+use crate::Fault;
 
 /// Stands in for "never": adding much more to an `Instant` can overflow.
 const FAR: Duration = Duration::from_secs(10 * 365 * 86_400);
@@ -39,6 +41,11 @@ impl Deadline {
     /// The earlier of the two.
     pub fn min(self, other: Self) -> Self {
         Ord::min(self, other)
+    }
+
+    /// Gives `call` the time that is left, and then drops it with [`Fault::timeout`].
+    pub async fn bound<T>(self, call: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+        timeout_at(self.0, call).await.unwrap_or_else(|_| Err(Fault::timeout()))
     }
 
     /// For `tokio::time::timeout_at` and `sleep_until`.

@@ -4,9 +4,8 @@
 use std::{collections::HashMap, time::Duration};
 
 use seckill_contract::{Cents, OrderId, records::Origin};
-use seckill_resilience::{Deadline, Fault, Gather};
+use seckill_resilience::{Fault, Gather};
 use seckill_runtime::Scope;
-use tokio::time::timeout;
 
 use super::{Row, Store, life::end_unpaid};
 
@@ -60,19 +59,15 @@ impl Endings {
 
     /// Gives nothing unless the order was confirmed, in time and not locked. `charged` must cover its amount.
     pub(crate) async fn pay(&self, order: &OrderId, charged: Cents, scope: &Scope) -> Result<Option<Row>, Fault> {
-        join(&self.payments, Ending { order: order.clone(), charged, cause: scope.origin.clone() }, scope.deadline)
-            .await
+        let ending = Ending { order: order.clone(), charged, cause: scope.origin.clone() };
+        scope.deadline.bound(self.payments.call(ending)).await
     }
 
     /// Gives nothing unless the order was confirmed and not locked.
     pub(crate) async fn cancel(&self, order: &OrderId, scope: &Scope) -> Result<Option<Row>, Fault> {
         let ending = Ending { order: order.clone(), charged: Cents::ZERO, cause: scope.origin.clone() };
-        join(&self.cancellations, ending, scope.deadline).await
+        scope.deadline.bound(self.cancellations.call(ending)).await
     }
-}
-
-async fn join(batch: &Gather<Ending, Option<Row>>, ending: Ending, deadline: Deadline) -> Result<Option<Row>, Fault> {
-    timeout(deadline.remaining(), batch.call(ending)).await.unwrap_or_else(|_| Err(Fault::timeout()))
 }
 
 /// An order that is in the batch twice changes once, and both callers get its row.

@@ -1,4 +1,4 @@
-//! Every change of an order's status. Each is one guarded statement, and its events commit with it or not at all.
+//! Creating and expiring orders, and the transaction in which any change of status commits with its events.
 
 use std::collections::HashMap;
 

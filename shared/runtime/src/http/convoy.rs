@@ -35,7 +35,7 @@ type Answer<C> = Result<<C as Call>::Reply, Problem>;
 /// `None` if the replica takes no convoys, as one of an older release doesn't.
 type Outcome<C> = Result<Option<Answer<C>>, Fault>;
 /// Those of a convoy's callers who are still waiting, by their places.
-type Callers<C> = [Option<oneshot::Sender<Outcome<C>>>];
+type Callers<C> = Vec<Option<oneshot::Sender<Outcome<C>>>>;
 
 /// The way to a peer that answers `C` with [`super::Api::on_convoy`].
 pub struct Convoy<C: Call> {
@@ -82,27 +82,36 @@ async fn send<C: Call>(
     let members: Vec<Member<C>> = calls.into_iter().map(member).collect();
     let (mut outcomes, (begun, mut any_begun)) = (Vec::with_capacity(members.len()), mpsc::unbounded_channel());
     for members in members.chunks(members.len().div_ceil(replicas.all().len().clamp(1, SPREAD))) {
-        let (replicas, begun) = (replicas.clone(), begun.clone());
         let body = serde_json::to_vec(members).expect("plain data");
-        let (mut callers, waiting): (Vec<_>, Vec<_>) =
+        let (callers, waiting): (Vec<_>, Vec<_>) =
             members.iter().map(|_| oneshot::channel()).map(|(caller, outcome)| (Some(caller), outcome)).unzip();
         outcomes.extend(waiting);
-        tokio::spawn(timeout(time, async move {
-            let opened = replicas.open_at(&path::<C>(), body.into(), &Origin::default(), Deadline::after(time)).await;
-            let _ = begun.send(());
-            let ended = async {
-                let (response, replica) = opened?;
-                let ended = hand_out::<C>(response, &mut callers).await;
-                replica.inspect(if ended.is_ok() { Picked::succeeded } else { Picked::failed });
-                ended
-            };
-            let ended = ended.await;
-            callers.into_iter().flatten().for_each(|caller| drop(caller.send(ended.clone().map(|()| None))));
-        }));
+        tokio::spawn(timeout(time, travel::<C>(replicas.clone(), body, Deadline::after(time), begun.clone(), callers)));
     }
     drop(begun);
     any_begun.recv().await;
     Ok(outcomes)
+}
+
+/// One request, to one replica. Every caller gets an outcome.
+async fn travel<C: Call>(
+    replicas: Replicas,
+    body: Vec<u8>,
+    deadline: Deadline,
+    begun: mpsc::UnboundedSender<()>,
+    mut callers: Callers<C>,
+) {
+    let opened = replicas.open_at(&path::<C>(), body.into(), &Origin::default(), deadline).await;
+    let _ = begun.send(());
+    let ended = match opened {
+        Ok((response, replica)) => {
+            let ended = hand_out::<C>(response, &mut callers).await;
+            replica.inspect(if ended.is_ok() { Picked::succeeded } else { Picked::failed });
+            ended
+        }
+        Err(fault) => Err(fault),
+    };
+    callers.into_iter().flatten().for_each(|caller| drop(caller.send(ended.clone().map(|()| None))));
 }
 
 /// Answers every caller, or none if the replica takes no convoys. A fault is for those who are left.
@@ -110,11 +119,7 @@ async fn hand_out<C: Call>(response: Response<Incoming>, callers: &mut Callers<C
     if response.status() == StatusCode::NOT_FOUND {
         return Ok(());
     }
-    if !response.status().is_success() {
-        let refusal = replicas::read::<C>(response).await?.err();
-        return Err(Peer::fault(refusal.unwrap_or_else(|| Reason::Internal.into())));
-    }
-    let (mut body, mut unread) = (response.into_body(), Vec::new());
+    let (mut body, mut unread) = (replicas::body::<C>(response).await?, Vec::new());
     while let Some(frame) = body.frame().await {
         unread.extend_from_slice(&frame.map_err(Fault::broken)?.into_data().unwrap_or_default());
         let whole_lines = unread.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1);

@@ -76,8 +76,7 @@ impl Peer {
 
     /// For an operator's command, which must get through while a switch holds the breaker open.
     pub async fn command<C: Call>(&self, call: &C, scope: &Scope) -> Result<C::Reply, Problem> {
-        let injected = tokio::time::timeout(scope.deadline.remaining(), self.link.suffer_injected()).await;
-        injected.map_err(|_| Fault::timeout())??;
+        scope.deadline.bound(self.link.suffer_injected()).await?;
         self.replicas.send(call, scope).await?
     }
 
@@ -85,11 +84,7 @@ impl Peer {
     pub async fn stream<C: Call>(&self, call: &C, scope: &Scope) -> Result<Body, Fault> {
         let attempt = |deadline| async move {
             let response = self.replicas.open(call, &scope.origin, deadline).await?;
-            if response.status().is_success() {
-                return Ok(Body::new(response.into_body()));
-            }
-            let refusal = replicas::read::<C>(response).await?.err();
-            Err(Self::fault(refusal.unwrap_or_else(|| Reason::Internal.into())))
+            replicas::body::<C>(response).await.map(Body::new)
         };
         self.link.call(scope.deadline, attempt).await
     }

@@ -21,7 +21,7 @@ use seckill_resilience::{Balancer, Deadline, Fault, Picked};
 use tokio::{net::lookup_host, time::timeout};
 
 use super::{
-    Scope,
+    Peer, Scope,
     api::{IF_READY, NOT_READY},
     server::HEAD_TIMEOUT,
 };
@@ -77,7 +77,7 @@ impl Replicas {
 
     /// Asks the least busy replica. The inner error is the service's own answer.
     pub async fn send<C: Call>(&self, call: &C, scope: &Scope) -> Result<Result<C::Reply, Problem>, Fault> {
-        within(scope.deadline, self.exchange(call, &scope.origin, scope.deadline)).await
+        scope.deadline.bound(self.exchange(call, &scope.origin, scope.deadline)).await
     }
 
     /// Asks one replica, which need not be on the list.
@@ -87,11 +87,8 @@ impl Replicas {
         call: &C,
         scope: &Scope,
     ) -> Result<Result<C::Reply, Problem>, Fault> {
-        within(scope.deadline, async {
-            let response = self.post(address, C::PATH, json(call)?, &scope.origin, scope.deadline, Readiness::Waived);
-            read::<C>(response.await?).await
-        })
-        .await
+        let response = self.post(address, C::PATH, json(call)?, &scope.origin, scope.deadline, Readiness::Waived);
+        scope.deadline.bound(async { read::<C>(response.await?).await }).await
     }
 
     pub(super) async fn exchange<C: Call>(
@@ -154,7 +151,7 @@ impl Replicas {
         let Scope { origin, deadline, .. } = Scope::within(CONNECT_TIMEOUT);
         let ping =
             async { self.post(*replica, Ping::PATH, json(&Ping {})?, &origin, deadline, Readiness::Needed).await };
-        match within(deadline, ping).await {
+        match deadline.bound(ping).await {
             Ok(response) if response.status().is_success() => replica.succeeded(),
             _ => replica.failed(),
         }
@@ -224,12 +221,16 @@ pub(super) async fn read<C: Call>(response: Response<Incoming>) -> Result<Result
     }
 }
 
-fn json(call: &impl Call) -> Result<Bytes, Fault> {
-    serde_json::to_vec(call).map(Bytes::from).map_err(Fault::unreachable)
+/// The body of a success, unread.
+pub(super) async fn body<C: Call>(response: Response<Incoming>) -> Result<Incoming, Fault> {
+    if response.status().is_success() {
+        return Ok(response.into_body());
+    }
+    Err(Peer::fault(read::<C>(response).await?.err().unwrap_or_else(|| Reason::Internal.into())))
 }
 
-async fn within<T>(deadline: Deadline, call: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
-    timeout(deadline.remaining(), call).await.unwrap_or_else(|_| Err(Fault::timeout()))
+fn json(call: &impl Call) -> Result<Bytes, Fault> {
+    serde_json::to_vec(call).map(Bytes::from).map_err(Fault::unreachable)
 }
 
 fn client() -> Client<HttpConnector, Full<Bytes>> {
