@@ -14,7 +14,7 @@ use crate::{Orders, buy, pay, read, waiting_list};
 pub(crate) fn api(orders: Arc<Orders>) -> Api<Orders> {
     Api::new(&orders.node.clone(), orders)
         .on_convoy(buy::buy)
-        .on(waiting_list::closure)
+        .on_convoy(waiting_list::closure)
         .on_convoy(read::order)
         .on(read::list)
         .on(read::tally)

@@ -97,7 +97,7 @@ pub(crate) async fn closure(orders: Arc<Orders>, call: ReadClosure, scope: Scope
     if !orders.waiting_list.is_empty().await {
         return Ok(Closure { cursor: call.cursor, ..Closure::default() });
     }
-    orders.stock.peer.relay(&call, &scope, |_| false).await.map_err(Fault::not_done)?
+    orders.stock.closures.relay(&call, &scope, |_| false).await.map_err(Fault::not_done)?
 }
 
 async fn is_served(backlog: &Backlog, known: &Mutex<Known>) -> Result<bool, Fault> {

@@ -9,7 +9,7 @@ use crate::{Stock, board, books, commit, define, reserve};
 pub(crate) fn api(stock: Arc<Stock>) -> Api<Stock> {
     Api::new(&stock.node.clone(), stock)
         .on(reserve::reserve)
-        .on(reserve::closure)
+        .on_convoy(reserve::closure)
         .on(commit::commit)
         .on(commit::recorded)
         .on(board::read)

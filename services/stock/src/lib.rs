@@ -19,6 +19,7 @@ mod store;
 mod sweep;
 #[cfg(test)]
 mod tests;
+mod turns;
 
 use std::{process::ExitCode, sync::Arc};
 

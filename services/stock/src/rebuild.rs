@@ -9,24 +9,29 @@
 use std::{sync::Arc, time::Duration};
 
 use chrono::{TimeDelta, Utc};
-use seckill_resilience::Fault;
+use seckill_resilience::{Deadline, Fault};
 use seckill_runtime::{Scope, Work};
 
-use crate::{Stock, commit, store::sales::SaleRow, sweep};
+use crate::{
+    Stock, commit,
+    store::{Counts, sales::SaleRow},
+    sweep,
+    turns::Turns,
+};
 
 /// A sale this new is cold only because the call that creates it is still on its way to Redis.
 const NEW: TimeDelta = TimeDelta::seconds(2);
 
-pub(crate) async fn round(stock: Arc<Stock>) -> Result<Work, Fault> {
+pub(crate) async fn round(stock: Arc<Stock>, turns: Arc<Turns>) -> Result<Work, Fault> {
     let deadline = Scope::background().deadline;
-    let rows = stock.sales.read(deadline, None).await?;
-    let counts = stock.holds.counts(deadline, &rows).await?;
+    // A server loses all its sales at once, so a sample tells when to look at every one.
+    let sample = stock.sales.read_these(deadline, &turns.next(&stock).await?).await?;
+    if cold(&stock, deadline, sample).await?.is_empty() {
+        return Ok(Work::Done);
+    }
     let mut lost = Vec::new();
-    for (row, counts) in rows.into_iter().zip(counts) {
-        if counts.epoch < row.epoch
-            && row.created_at + NEW < Utc::now()
-            && let Some(mark) = stock.holds.begin_rebuild(deadline, &row.sale_id, row.epoch).await?
-        {
+    for row in cold(&stock, deadline, stock.sales.read(deadline, None).await?).await? {
+        if let Some(mark) = stock.holds.begin_rebuild(deadline, &row.sale_id, row.epoch).await? {
             lost.push((row, mark));
         }
     }
@@ -43,6 +48,12 @@ pub(crate) async fn round(stock: Arc<Stock>) -> Result<Work, Fault> {
         restore(&stock, row, mark).await?;
     }
     Ok(Work::Done)
+}
+
+async fn cold(stock: &Stock, deadline: Deadline, rows: Vec<SaleRow>) -> Result<Vec<SaleRow>, Fault> {
+    let counts = stock.holds.counts(deadline, &rows).await?;
+    let is_cold = |(row, counts): &(SaleRow, Counts)| counts.epoch < row.epoch && row.created_at + NEW < Utc::now();
+    Ok(rows.into_iter().zip(counts).filter(is_cold).map(|(row, _)| row).collect())
 }
 
 async fn restore(stock: &Stock, SaleRow { sale_id, epoch, .. }: &SaleRow, mark: &str) -> Result<(), Fault> {

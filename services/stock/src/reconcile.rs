@@ -25,6 +25,7 @@ use crate::{
     Stock, books, commit,
     decide::State,
     store::{Counts, sales::SaleRow},
+    turns::Turns,
 };
 
 /// How long Redis and the ledger, or the ledger and the orders, must differ in the same way before each repair.
@@ -34,13 +35,18 @@ const ORDERS_PATIENCE: Duration = Duration::from_secs(10);
 const ADD_UP_EVERY: Duration = Duration::from_secs(4);
 const ADD_UP_AT_ONCE: usize = 10;
 
-pub(crate) type Memory = Mutex<HashMap<SaleId, Watch>>;
+#[derive(Default)]
+pub(crate) struct Memory {
+    turns: Turns,
+    watches: Mutex<HashMap<SaleId, Watch>>,
+}
 
 #[derive(Default)]
-pub(crate) struct Watch {
+struct Watch {
     redis: Difference,
     orders: Difference,
     oversold: bool,
+    unrecorded: i64,
     added_up_at: Option<Instant>,
 }
 
@@ -53,17 +59,19 @@ struct Difference {
 }
 
 pub(crate) async fn round(stock: Arc<Stock>, memory: Arc<Memory>) -> Result<Work, Fault> {
-    let mut watches = memory.lock().await;
-    let outcome = compare_all(&stock, &mut watches).await;
+    let mut watches = memory.watches.lock().await;
+    let outcome = compare(&stock, &memory.turns, &mut watches).await;
     let wrong = watches.values().filter(|watch| watch.oversold || watch.redis.stubborn || watch.orders.stubborn);
     gauge!("seckill_books_inconsistent").set(wrong.count() as f64);
     counter!("seckill_oversell_alarms_total").increment(0);
     outcome.map(|()| Work::Done)
 }
 
-async fn compare_all(stock: &Stock, watches: &mut HashMap<SaleId, Watch>) -> Result<(), Fault> {
-    let deadline = Scope::background().deadline;
-    let mut rows = stock.sales.read(deadline, None).await?;
+/// Takes the sales whose turn it is, and those that were unsettled when last seen.
+async fn compare(stock: &Stock, turns: &Turns, watches: &mut HashMap<SaleId, Watch>) -> Result<(), Fault> {
+    let (deadline, mut sales) = (Scope::background().deadline, turns.next(stock).await?);
+    sales.extend(watches.iter().filter(|(_, watch)| watch.is_unsettled()).map(|(sale, _)| sale.clone()));
+    let mut rows = stock.sales.read_these(deadline, &sales).await?;
     let counts = stock.holds.counts(deadline, &rows).await?;
     telemetry::debt("holds", counts.iter().map(|counts| counts.unrecorded).sum());
     for (row, counts) in rows.iter().zip(&counts) {
@@ -80,6 +88,7 @@ async fn compare_all(stock: &Stock, watches: &mut HashMap<SaleId, Watch>) -> Res
 
 async fn compare_redis(stock: &Stock, row: &SaleRow, counts: &Counts, watch: &mut Watch) -> Result<(), Fault> {
     let (sale, deadline) = (&row.sale_id, Scope::background().deadline);
+    watch.unrecorded = counts.unrecorded;
     // A cold sale is the rebuild's business.
     let warm = counts.epoch >= row.epoch;
     if warm && counts.revision < row.revision {
@@ -156,6 +165,12 @@ async fn revise(stock: &Stock, sale: &SaleId, frozen: Option<bool>) -> Result<()
 fn repairing(kind: &'static str, sale: &SaleId) {
     tracing::warn!(%sale, kind, "repairing a difference from the ledger");
     counter!("seckill_repairs_total", "kind" => kind).increment(1);
+}
+
+impl Watch {
+    fn is_unsettled(&self) -> bool {
+        self.unrecorded > 0 || self.redis.seen.is_some() || self.redis.repaired
+    }
 }
 
 impl Difference {

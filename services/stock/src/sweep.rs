@@ -22,8 +22,9 @@ pub(crate) async fn round(stock: Arc<Stock>) -> Result<Work, Fault> {
     let began = Instant::now();
     drain(&stock).await?;
     board::refresh_catalog(&stock).await?;
-    let pace = LocalLimiter::new();
-    for sale in stock.board.sales().unwrap_or_default().iter() {
+    let (sales, pace) = (stock.board.sales().unwrap_or_default(), LocalLimiter::new());
+    let unrecorded = stock.holds.any_unrecorded(Scope::background().deadline, &sales).await?;
+    for (sale, _) in sales.iter().zip(unrecorded).filter(|&(_, any)| any) {
         loop {
             let (deadline, batch) = (Scope::background().deadline, stock.node.batch());
             let holds = stock.holds.sweep(deadline, &sale.sale_id, began.elapsed() + GRACE, batch).await?;

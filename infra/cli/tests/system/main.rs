@@ -9,6 +9,7 @@ mod guards;
 mod harness;
 mod layout;
 mod limits;
+mod many_sales;
 mod purchase;
 mod recovery;
 mod rules;

@@ -15,18 +15,26 @@ use seckill_contract::{
     Reason,
     calls::stock::{self, ReadClosure},
 };
-use seckill_runtime::Scope;
+use seckill_runtime::{Convoy, Peer, Scope};
 use tokio::{
     sync::Notify,
     time::{Instant, timeout_at},
 };
 
+use super::beat::Beat;
 use crate::{Gateway, catalog::Listing};
 
 /// How long requests wait for a lease, and how long to leave it when none was given.
 const MOMENT: Duration = Duration::from_millis(100);
+const BEAT: Duration = Duration::from_millis(20);
 const CALL_TIMEOUT: Duration = Duration::from_secs(1);
 const KEEP_UNUSED: Duration = Duration::from_secs(60);
+
+/// The way to ask for leases. Many closed sales renew theirs in one request.
+pub(crate) struct Leases {
+    convoy: Convoy<ReadClosure>,
+    beat: Beat,
+}
 
 #[derive(Default)]
 pub(crate) struct Closure {
@@ -50,6 +58,12 @@ struct Known {
 struct Lease {
     reason: Reason,
     until: Instant,
+}
+
+impl Leases {
+    pub fn new(order: &Peer) -> Self {
+        Self { convoy: Convoy::new(order), beat: Beat::new(BEAT) }
+    }
 }
 
 impl Closure {
@@ -117,13 +131,14 @@ impl Known {
             return;
         }
         self.fetching_since = Some(now);
-        let (order, state) = (gateway.order_status.clone(), listing.state.clone());
+        let (leases, state) = (gateway.leases.clone(), listing.state.clone());
         let mut call = ReadClosure { sale_id: listing.sale.sale_id.clone(), cursor: self.cursor.clone() };
         gateway.node.spawn(async move {
             let Closure { hasher, known, fetched } = &state.closure;
+            leases.beat.wait().await;
             loop {
                 let sent = Instant::now();
-                let answer = order.relay(&call, &Scope::within(CALL_TIMEOUT), |_| false).await;
+                let answer = leases.convoy.relay(&call, &Scope::within(CALL_TIMEOUT), |_| false).await;
                 let mut known = known.lock();
                 if !known.learn(answer.ok().and_then(Result::ok), hasher, sent, Instant::now()) {
                     break;

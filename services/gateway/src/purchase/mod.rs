@@ -4,6 +4,7 @@
 //! quota. Every check up to the captcha is answered from memory, so a crowd's refusals cost no store anything.
 
 pub(crate) mod admission;
+mod beat;
 mod closure;
 mod forward;
 mod verdicts;
@@ -20,7 +21,11 @@ use seckill_contract::{
 use seckill_resilience::{Limit, Repeat};
 use tokio::time::Instant;
 
-pub(crate) use self::{admission::Admission, closure::Closure, verdicts::Verdicts};
+pub(crate) use self::{
+    admission::Admission,
+    closure::{Closure, Leases},
+    verdicts::Verdicts,
+};
 use crate::{Gateway, catalog::Listing, http::Arrival, identity::Buyer, limits::over};
 
 const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");

@@ -15,12 +15,12 @@ use moka::{policy::EvictionPolicy, sync::Cache};
 use seckill_contract::{
     SaleId,
     buyer::Sale,
-    calls::stock::{ReadBoard, Reservation, Reserve},
+    calls::stock::{ReadBoard, ReadClosure, Reservation, Reserve},
     records::Purchase,
     rules::{self, Dependency},
 };
 use seckill_resilience::{Deadline, Fault, Gather};
-use seckill_runtime::{Node, Peer, Replicas, Scope, telemetry};
+use seckill_runtime::{Convoy, Node, Peer, Replicas, Scope, telemetry};
 
 const MAX_BATCH: usize = 256;
 /// How long a purchase waits for the batch ahead of it before going in one of its own.
@@ -32,6 +32,7 @@ pub(crate) struct StockClient {
     pub(crate) peer: Peer,
     /// For confirming. That needs PostgreSQL, whose loss must not open the breaker on buying.
     pub(crate) ledger: Peer,
+    pub(crate) closures: Convoy<ReadClosure>,
     reserves: Gather<(Purchase, Deadline), Reservation>,
     copy: Cache<SaleId, Arc<LastSeen>>,
     without_redis: AtomicBool,
@@ -47,8 +48,10 @@ struct LastSeen {
 impl StockClient {
     pub(crate) fn new(node: &Node, peers: &str) -> anyhow::Result<Self> {
         let replicas = Replicas::new(node, "SECKILL_STOCK_PEERS", peers)?;
+        let peer = Peer { replicas: replicas.clone(), link: node.link(Dependency::Stock) };
         Ok(Self {
-            peer: Peer { replicas: replicas.clone(), link: node.link(Dependency::Stock) },
+            closures: Convoy::new(&peer),
+            peer,
             ledger: Peer { replicas: replicas.clone(), link: node.link(Dependency::Ledger) },
             reserves: Gather::new(MAX_BATCH, LINGER, move |batch| reserve_together(replicas.clone(), batch)),
             copy: Cache::builder().max_capacity(SALES_KEPT).eviction_policy(EvictionPolicy::lru()).build(),
@@ -103,7 +106,7 @@ impl StockClient {
     async fn refresh_copy(&self) {
         let Ok(board) = self.peer.call(&ReadBoard {}, &Scope::background()).await else { return };
         self.without_redis.store(!board.redis_reachable, Relaxed);
-        for (sale, remaining) in board.sales.into_iter().filter(|_| board.redis_reachable) {
+        for (sale, remaining) in board.sales {
             if let Some(remaining) = remaining {
                 let id = sale.sale_id.clone();
                 self.copy.insert(id, Arc::new(LastSeen { sale: Some((sale, remaining)), queued: AtomicU32::new(0) }));

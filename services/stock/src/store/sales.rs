@@ -41,6 +41,12 @@ impl Sales {
         self.0.run(deadline, |mut db| async move { query().fetch_all(&mut *db).await }).await.map_err(Fault::not_done)
     }
 
+    pub(crate) async fn read_these(&self, deadline: Deadline, sales: &[SaleId]) -> Result<Vec<SaleRow>, Fault> {
+        let (sql, ids) =
+            ("SELECT * FROM sales WHERE sale_id = ANY ($1)", &Vec::from_iter(sales.iter().map(SaleId::as_str)));
+        self.0.run(deadline, |mut db| async move { sqlx::query_as(sql).bind(ids).fetch_all(&mut *db).await }).await
+    }
+
     /// Changes whenever any sale's definition does.
     pub(crate) async fn fingerprint(&self, deadline: Deadline) -> Result<i64, Fault> {
         let sql = "SELECT coalesce(sum(revision), 0)::bigint FROM sales";

@@ -95,6 +95,14 @@ impl Holds {
         self.for_each(deadline, sales, read).await
     }
 
+    /// Whether each sale has holds whose orders have no row yet.
+    pub(crate) async fn any_unrecorded(&self, deadline: Deadline, sales: &[SaleRow]) -> Result<Vec<bool>, Fault> {
+        let exists = |mut redis: RedisConnection, sale| async move {
+            redis::cmd("EXISTS").arg(key(sale, "unrecorded")).query_async(&mut redis).await
+        };
+        self.for_each(deadline, sales, exists).await
+    }
+
     pub(crate) async fn recount(&self, deadline: Deadline, sale: &SaleId) -> Result<(), Fault> {
         self.invoke(deadline, &on_sale(script!("recount"), sale)).await
     }

@@ -1,0 +1,53 @@
+//! More sales than stock's jobs take in one turn, and than ask for their leases one by one.
+
+use futures_util::future::join_all;
+use seckill_stack::Plan;
+
+use crate::harness::*;
+
+const SALES: usize = 230;
+
+#[test]
+fn each_of_hundreds_of_sales_is_leased_repaired_and_rebuilt() {
+    on_own_stack(Plan { gateways: 1, ..Plan::default() }, async |system| {
+        let sales = Vec::from_iter((0..SALES).map(|number| format!("sale-{number}")));
+        for sale in &sales {
+            system.put_sale(sale, json!({"stock": 1})).await;
+        }
+        let (watched, mut winners) = (&sales[SALES - 30..], Vec::new());
+        for sale in watched {
+            let buyer = system.buyer();
+            winners.push((buyer.buy_with(sale, "key", json!(null)).await.order_id(), buyer));
+        }
+        let only_winners_get_through = async || {
+            let click = async |(sale, (order, winner)): (&String, &(String, Buyer<'_>))| {
+                system.until_books(sale, 0, 1).await;
+                let stranger = once_sure(async || system.buyer().buy_with(sale, "key", json!(null)).await).await;
+                stranger.assert_refused(409, "sold_out");
+                assert_eq!(
+                    &once_sure(async || winner.buy_with(sale, "key", json!(null)).await).await.order_id(),
+                    order
+                );
+            };
+            join_all(watched.iter().zip(&winners).map(click)).await;
+        };
+        only_winners_get_through().await;
+
+        // Neighbours have different turns.
+        for sale in &sales[..3] {
+            system.stock_redis(&["HSET", &format!("seckill:stock:{{{sale}}}:sale"), "taken", "1"]).await;
+        }
+        system.stock_redis(&["DEL", &format!("seckill:stock:{{{}}}:sale", sales[4])]).await;
+        for sale in &sales[..5] {
+            system.until_books(sale, 1, 0).await;
+        }
+
+        system.stock_redis(&["FLUSHALL"]).await;
+        until("every sale is rebuilt", async || {
+            let books = system.insist("GET", "/books", json!(null)).await;
+            books["items"].as_array().unwrap().iter().filter(|books| books["consistent"] == true).count() == SALES
+        })
+        .await;
+        only_winners_get_through().await;
+    });
+}
