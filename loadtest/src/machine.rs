@@ -12,18 +12,29 @@ const TICKS_PER_SECOND: f64 = 100.0;
 pub(crate) struct Ticks {
     all: f64,
     idle: f64,
+    stolen: f64,
 }
 
 impl Ticks {
     pub fn now() -> Result<Self> {
         let stat = read("/proc/stat")?;
         let ticks: Vec<f64> = stat.split_whitespace().skip(1).take(8).flat_map(str::parse).collect();
-        Ok(Self { all: ticks.iter().sum(), idle: ticks.iter().skip(3).take(2).sum() })
+        Ok(Self {
+            all: ticks.iter().sum(),
+            idle: ticks.iter().skip(3).take(2).sum(),
+            stolen: ticks.iter().skip(7).sum(),
+        })
     }
 
     pub fn busy_since(self) -> Result<f64> {
         let now = Self::now()?;
         Ok(1.0 - (now.idle - self.idle) / (now.all - self.all).max(1.0))
+    }
+
+    /// The share of the cores' time that a virtual machine's host gave to others.
+    pub fn stolen_since(self) -> Result<f64> {
+        let now = Self::now()?;
+        Ok((now.stolen - self.stolen) / (now.all - self.all).max(1.0))
     }
 }
 

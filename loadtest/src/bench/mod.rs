@@ -23,7 +23,7 @@ use serde_json::json;
 
 use self::figures::Findings;
 use crate::{
-    Admin, Audit, Deployment, Scenario, Summary,
+    Admin, Audit, Deployment, Record, Scenario, Summary,
     capacity::Stepper,
     interrupt, load_test, machine,
     report::{exit_code, write_json},
@@ -65,7 +65,7 @@ struct Settings {
     /// How often to measure [default: 3 for refusals, else 1]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=100))]
     rounds: Option<u32>,
-    /// The length of a run [default: 2s for refusals, 30s for orders, 120s for scale's larger run]
+    /// The length of a run [default: 2s for refusals, 30s for orders, 5m for scale's larger run]
     #[arg(long, value_parser = parse_duration)]
     duration: Option<Duration>,
     /// For orders: offer this many a second, rather than search for the most that hold
@@ -89,6 +89,7 @@ impl BenchArgs {
         ensure!(self.settings.duration.is_none_or(|it| it.as_secs() >= 1), "--duration must be at least 1s");
         let (hardware, started) = (machine::describe().context("the benchmark needs Linux")?, Utc::now());
         let (mut findings, mut failed) = (Findings::default(), false);
+        let ticks = machine::Ticks::now()?;
         if cfg!(debug_assertions) || self.settings.shrink > 1 {
             findings
                 .notes
@@ -106,6 +107,8 @@ impl BenchArgs {
             }
         }
 
+        let stolen = 100.0 * ticks.stolen_since()?;
+        findings.notes.push(format!("The host took {stolen:.0}% of the cores' time for other machines."));
         let command = Vec::from_iter(std::env::args().skip(1)).join(" ");
         let page = format!("`seckill {command}` on {hardware}, {}.\n\n{findings}", started.format("%F"));
         println!("\n{page}");
@@ -157,14 +160,14 @@ impl Rig {
         Ok(Self { admin: Admin::new(&deployment)?, stack, status, deployment })
     }
 
-    async fn load_test(&self, scenario: &Scenario) -> Result<(Summary, Audit)> {
-        let (report, _) = load_test(&self.deployment, scenario).await?;
+    async fn load_test(&self, scenario: &Scenario) -> Result<(Summary, Audit, Record)> {
+        let (report, record) = load_test(&self.deployment, scenario).await?;
         if !report.passed {
             eprintln!("{report}");
         }
         let (load, audit) = report.load.zip(report.audit).context("the run left no figures")?;
         ensure!(audit.passed, "the audit found {} broken", audit.broken.join(", "));
-        Ok((load, audit))
+        Ok((load, audit, record))
     }
 
     fn names(&self) -> Vec<&str> {

@@ -2,9 +2,10 @@
 //!
 //! Rates and waits come from the orders' own rows, so that buyers need not poll and nothing counts until it is stored.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::{Context, Result, ensure};
+use seckill_contract::rules::Dependency;
 use sqlx::{Connection, FromRow, PgConnection};
 
 use super::{
@@ -15,6 +16,8 @@ use super::{
 use crate::{
     Auditor, Load, Record, Summary,
     capacity::{Search, Stepper, best, limits_at, limits_raised},
+    machine,
+    readings::Between,
 };
 
 /// The share of buyers who poll, as a check on the tables' times.
@@ -52,6 +55,8 @@ struct Round {
     clients: u32,
     full: Phase,
     half: Phase,
+    /// How long each dependency kept its callers waiting at half the rate: p99, in milliseconds.
+    waits: BTreeMap<String, f64>,
     /// Three times the rate: with the limits set to it, and with shedding alone.
     overloads: [Phase; 2],
 }
@@ -66,7 +71,9 @@ pub(super) async fn measure(settings: &Settings, findings: &mut Findings) -> Res
 }
 
 async fn round(rate: Option<u32>, duration: Duration) -> Result<Round> {
-    let rig = Rig::start(&[]).await?;
+    // Everything shares this machine, and threads beyond a service's share of it would only wake each other.
+    let threads = (machine::cores()?.len() / 2).max(1).to_string();
+    let rig = Rig::start(&[("SECKILL_THREADS", &threads)]).await?;
     let (stepper, part) = (Stepper::new(&rig.deployment, WATCH)?, |n| (duration / n).max(Duration::from_secs(1)));
     let (baseline, tuned) = HotRow::tune(&rig.status.postgres_url, part(30)).await?;
     eprintln!("  hot row: {}/s with {} clients", number(tuned), baseline.clients);
@@ -90,13 +97,15 @@ async fn round(rate: Option<u32>, duration: Duration) -> Result<Round> {
     ensure!(audit.passed, "the audit found {} broken", audit.broken.join(", "));
 
     stepper.recover().await?;
+    let before = rig.admin.overview().await?;
     let (half, _) = offer(&rig, &stepper, full.sustained() / 2.0, part(4)).await?;
+    let waits = Between(&before, &rig.admin.overview().await?).dependency_p99();
     hot_row.push(baseline.rate(part(15)).await?);
     let overload = || offer(&rig, &stepper, full.sustained() * 3.0, part(5));
     let (limited, _) = rig.admin.with_rules(&limits_at(full.sustained().ceil() as u32), overload()).await?;
     stepper.recover().await?;
     let (shed, _) = overload().await?;
-    Ok(Round { hot_row, clients: baseline.clients, full, half, overloads: [limited, shed] })
+    Ok(Round { hot_row, clients: baseline.clients, full, half, waits, overloads: [limited, shed] })
 }
 
 async fn offer(rig: &Rig, stepper: &Stepper<'_>, rate: f64, duration: Duration) -> Result<(Phase, Record)> {
@@ -146,6 +155,11 @@ fn judge(rounds: &[Round], duration: Duration, findings: &mut Findings) {
     let target = "Click to `confirmed` p99 under 1 s";
     findings.target("At half that rate", target, wait.show(" ms"), all_sold && wait.median() < 1_000.0);
     findings.detail("Half rate: buyers confirmed", &sold, "%");
+    findings.detail("Half rate: purchase p50", &each(rounds, |round| round.half.load.latency.p50_ms), " ms");
+    for dependency in [Dependency::RedisLimits, Dependency::RedisStock, Dependency::Kafka] {
+        let wait = each(rounds, |round| round.waits.get(dependency.as_str()).copied().unwrap_or(f64::NAN));
+        findings.detail(format!("Half rate: p99 of calls to {dependency}"), &wait, " ms");
+    }
     let polled = each(rounds, |round| round.half.load.final_answer.p99_ms);
     if rounds.iter().all(|round| round.half.load.confirmed > 0) {
         findings.detail("Half rate: click to `confirmed` p99, as the buyers who poll saw it", &polled, " ms");
@@ -167,8 +181,9 @@ fn judge(rounds: &[Round], duration: Duration, findings: &mut Findings) {
         }
     }
     findings.notes.push(
-        "Orders: one replica of each service. Purchase latency counts from when a buyer was due. Click to `confirmed` \
-         runs from the gateway's receipt to the transaction that writes the order. The peak is the sustained rate."
+        "Orders: one replica of each service, with a thread for every two cores. Purchase latency counts from when a \
+         buyer was due. Click to `confirmed` runs from the gateway's receipt to the transaction that writes the order. \
+         The peak is the sustained rate."
             .to_owned(),
     );
 }

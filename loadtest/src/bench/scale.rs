@@ -9,11 +9,12 @@ use tokio::{process::Command, time::timeout};
 
 use super::{
     Findings, Rig, SERVICES, STORES, Settings,
-    figures::{each, number},
+    figures::{Series, each, number},
 };
-use crate::{Scenario, machine, report::grouped};
+use crate::{Auditor, Record, Scenario, machine, report::grouped};
 
 const TIMES: u32 = 10;
+const AUDITS: usize = 3;
 
 /// What is compared, in the order of a run's figures.
 const FIGURES: [(&str, &str); 6] = [
@@ -32,7 +33,7 @@ struct Run {
 
 pub(super) async fn measure(settings: &Settings, findings: &mut Findings) -> Result<()> {
     let million = Scenario::find("million")?;
-    let duration = settings.duration.unwrap_or(settings.time(Duration::from_secs(120))) / TIMES;
+    let duration = settings.duration.unwrap_or(settings.time(million.duration)) / TIMES;
     let (buyers, sales) = (settings.size(million.buyers / TIMES), settings.size(million.sales[0].count / TIMES));
     let [small, large] = [1, TIMES].map(|times| {
         let mut scenario = Scenario { buyers: buyers * times, duration: duration * times, ..million.clone() };
@@ -72,12 +73,22 @@ async fn run(scenario: &Scenario) -> Result<Run> {
     let rig = Rig::start(&[]).await?;
     eprintln!("  {} buyers", grouped(scenario.buyers.into()));
     let (services, stores) = (rig.cpu_seconds(&SERVICES)?, rig.cpu_seconds(&STORES)?);
-    let (load, audit) = rig.load_test(scenario).await?;
+    let (load, audit, record) = rig.load_test(scenario).await?;
     let (services, stores) = (rig.cpu_seconds(&SERVICES)? - services, rig.cpu_seconds(&STORES)? - stores);
     let memory = SERVICES.iter().map(|name| rig.peak_megabytes(name)).sum::<Result<f64>>()?;
     ensure!(load.count("not_sent") == 0, "this machine could not send every buyer in time: give a longer --duration");
-    let figures = [load.seconds, services, stores, memory, audit.seconds, audit_megabytes(&rig).await?];
+    let figures =
+        [load.seconds, services, stores, memory, audit_seconds(&rig, &record).await?, audit_megabytes(&rig).await?];
     Ok(Run { figures, orders: audit.orders.values().sum::<u64>() as f64 })
+}
+
+/// The median of further audits. The run's own includes a wait for the stores to settle, which is none of its work.
+async fn audit_seconds(rig: &Rig, record: &Record) -> Result<f64> {
+    let mut seconds = Vec::new();
+    for _ in 0..AUDITS {
+        seconds.push(Auditor::new(&rig.deployment, Some(record)).run().await?.seconds);
+    }
+    Ok(Series::from_iter(seconds).median())
 }
 
 /// In a process of its own, as this one's memory is mostly the generator's.

@@ -83,7 +83,17 @@ impl<'a> Stepper<'a> {
         };
         // Expiries would add a load of their own to later steps.
         let sale = SalePlan { stock: buyers, pay_within: Duration::from_secs(900), ..SalePlan::default() };
-        Scenario { buyers, duration, sales: vec![sale], coupons: Vec::new(), behaviour, ..Scenario::default() }
+        // With too few, an overload would queue in the generator and never reach the gateway.
+        let connections = rate.clamp(1_024, 8_192);
+        Scenario {
+            buyers,
+            duration,
+            connections,
+            sales: vec![sale],
+            coupons: Vec::new(),
+            behaviour,
+            ..Scenario::default()
+        }
     }
 
     /// Runs the search, each step on a deployment that has got over the last.
