@@ -83,8 +83,8 @@ impl<'a> Stepper<'a> {
         };
         // Expiries would add a load of their own to later steps.
         let sale = SalePlan { stock: buyers, pay_within: Duration::from_secs(900), ..SalePlan::default() };
-        // With too few, an overload would queue in the generator and never reach the gateway.
-        let connections = rate.clamp(1_024, 8_192);
+        // Enough to carry the rate at a healthy latency. With fewer, an overload would never reach the gateway.
+        let connections = (rate / 4).clamp(1_024, 8_192);
         Scenario {
             buyers,
             duration,
