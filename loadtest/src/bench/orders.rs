@@ -98,10 +98,11 @@ async fn round(rate: Option<u32>, duration: Duration) -> Result<Round> {
 
     stepper.recover().await?;
     let before = rig.admin.overview().await?;
-    let (half, _) = offer(&rig, &stepper, full.sustained() / 2.0, part(4)).await?;
+    let (half, _) = offer(&rig, &stepper, full.sustained() / 2.0, duration).await?;
     let waits = Between(&before, &rig.admin.overview().await?).dependency_p99();
     hot_row.push(baseline.rate(part(15)).await?);
-    let overload = || offer(&rig, &stepper, full.sustained() * 3.0, part(5));
+    // As long as the run that it is held against, or opening its connections and one vacuum would decide it.
+    let overload = || offer(&rig, &stepper, full.sustained() * 3.0, duration);
     let (limited, _) = rig.admin.with_rules(&limits_at(full.sustained().ceil() as u32), overload()).await?;
     stepper.recover().await?;
     let (shed, _) = overload().await?;
