@@ -32,7 +32,7 @@ impl Step {
     }
 }
 
-/// Doubles the rate until a step is strained, then narrows the gap.
+/// Doubles the rate until a step is strained, narrows the gap, and then proves the result with a long step.
 #[derive(Clone, Copy)]
 pub(crate) struct Search {
     pub from: u32,
@@ -42,7 +42,17 @@ pub(crate) struct Search {
 }
 
 impl Search {
-    pub fn next(&self, steps: &[Step]) -> Option<u32> {
+    /// The next step's rate, and whether it is a long one.
+    pub fn next(&self, steps: &[Step]) -> Option<(u32, bool)> {
+        // A rate can hold for a moment by luck. Long steps go down from the best until one holds.
+        if let Some(last) = steps.last().filter(|last| last.long) {
+            let lower = (f64::from(last.rate) / self.precision) as u32;
+            return (last.strain().is_some() && lower >= LOWEST_RATE).then_some((lower, true));
+        }
+        self.narrow(steps).map(|rate| (rate, false)).or_else(|| best(steps).map(|best| (best.rate, true)))
+    }
+
+    fn narrow(&self, steps: &[Step]) -> Option<u32> {
         let (held, strained) = (best(steps).map(|step| step.rate), knee(steps).map(|step| step.rate));
         match (held, strained) {
             (None, None) => Some(self.from.min(self.up_to)),
@@ -58,15 +68,16 @@ impl Search {
     }
 }
 
-/// The fastest step that held. Its rate is the capacity.
+/// The fastest step that held, among the long ones once there are any. Its rate is the capacity.
 pub(crate) fn best(steps: &[Step]) -> Option<&Step> {
-    steps.iter().filter(|step| step.strain().is_none()).max_by_key(|step| step.rate)
+    let long = steps.last()?.long;
+    steps.iter().filter(|step| step.long == long && step.strain().is_none()).max_by_key(|step| step.rate)
 }
 
 /// The slowest strained step above that.
 pub(super) fn knee(steps: &[Step]) -> Option<&Step> {
     let held = best(steps).map_or(0, |step| step.rate);
-    steps.iter().filter(|step| step.rate > held).min_by_key(|step| step.rate)
+    steps.iter().filter(|step| step.rate > held && step.strain().is_some()).min_by_key(|step| step.rate)
 }
 
 fn is_first_mild_strain(steps: &[Step]) -> bool {
@@ -88,16 +99,17 @@ impl fmt::Display for Strain {
 mod tests {
     use super::*;
 
-    fn climb(mut is_slow: impl FnMut(u32) -> bool) -> Vec<Step> {
+    fn climb(mut is_slow: impl FnMut(u32, bool) -> bool) -> Vec<Step> {
         let (search, mut steps) = (Search { from: 250, up_to: 50_000, precision: 1.2 }, Vec::new());
-        while let Some(rate) = search.next(&steps) {
+        while let Some((rate, long)) = search.next(&steps) {
             steps.push(Step {
                 rate,
-                p99_ms: if is_slow(rate) { 201.0 } else { 9.0 },
+                long,
+                p99_ms: if is_slow(rate, long) { 201.0 } else { 9.0 },
                 max_p99_ms: 200.0,
                 ..Step::default()
             });
-            assert!(steps.len() < 15);
+            assert!(steps.len() < 40);
         }
         steps
     }
@@ -105,7 +117,8 @@ mod tests {
     #[test]
     fn the_search_ends_just_under_any_capacity() {
         for capacity in [20, 249, 250, 777, 3_000, 49_999] {
-            let steps = climb(|rate| rate > capacity);
+            let steps = climb(|rate, _| rate > capacity);
+            assert!(steps.len() < 16);
             let found = best(&steps).unwrap().rate;
             assert!(found <= capacity && f64::from(found) * 1.2 >= f64::from(capacity), "{found} for {capacity}");
             assert!(knee(&steps).unwrap().rate > capacity);
@@ -114,16 +127,23 @@ mod tests {
 
     #[test]
     fn the_search_ends_when_nothing_holds_and_when_everything_does() {
-        assert!(best(&climb(|_| true)).is_none());
-        let steps = climb(|_| false);
+        assert!(best(&climb(|_, _| true)).is_none());
+        let steps = climb(|_, _| false);
         assert!(best(&steps).unwrap().rate == 50_000 && knee(&steps).is_none());
     }
 
     #[test]
     fn one_hiccup_is_not_the_knee() {
         let mut hiccup = Some(500);
-        let steps = climb(|rate| hiccup.take_if(|at| *at == rate).is_some() || rate > 4_000);
+        let steps = climb(|rate, _| hiccup.take_if(|at| *at == rate).is_some() || rate > 4_000);
         assert_eq!(best(&steps).unwrap().rate, 4_000);
+    }
+
+    #[test]
+    fn a_rate_that_holds_only_for_a_moment_is_not_the_capacity() {
+        let steps = climb(|rate, long| rate > if long { 3_000 } else { 4_000 });
+        assert_eq!([best(&steps), knee(&steps)].map(|step| step.unwrap().rate), [2_777, 3_333]);
+        assert!(best(&climb(|rate, long| long || rate > 4_000)).is_none());
     }
 
     #[test]

@@ -121,7 +121,8 @@ impl Step {
         let (rate, p99, backlog) = (grouped(self.rate.into()), millis(self.p99_ms), grouped(self.backlog as u64));
         let busiest = self.replicas.first().map(|it| format!("{}, {:.2} cores", it.name, it.cores)).unwrap_or_default();
         let verdict = self.strain().map_or("held".to_owned(), |strain| strain.to_string());
-        format!("{rate:>8}/s{p99:>10}{:>9}{backlog:>10}   {busiest:<25} {verdict}", percent(self.errors))
+        let length = if self.long { " (a long step)" } else { "" };
+        format!("{rate:>8}/s{p99:>10}{:>9}{backlog:>10}   {busiest:<25} {verdict}{length}", percent(self.errors))
     }
 }
 

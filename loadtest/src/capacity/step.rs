@@ -20,6 +20,7 @@ use crate::{
 };
 
 pub(super) const MAX_P99_MS: u32 = 200;
+const LONG: u32 = 4;
 /// Outlasts a breaker's longest open time.
 const RECOVER_WITHIN: Duration = Duration::from_secs(90);
 
@@ -28,6 +29,8 @@ const RECOVER_WITHIN: Duration = Duration::from_secs(90);
 pub(crate) struct Step {
     /// Purchases offered in a second.
     pub rate: u32,
+    /// Whether it lasted [`LONG`] times as long, to prove its rate.
+    pub long: bool,
     pub p99_ms: f64,
     pub max_p99_ms: f64,
     /// The share of purchases that were not reserved.
@@ -99,12 +102,12 @@ impl<'a> Stepper<'a> {
     /// Runs the search, each step on a deployment that has got over the last.
     pub async fn climb(&self, search: Search, duration: Duration, show: impl Fn(&Step)) -> Result<Vec<Step>> {
         let mut steps = Vec::<Step>::new();
-        while let Some(rate) = search.next(&steps) {
+        while let Some((rate, long)) = search.next(&steps) {
             match steps.last() {
                 Some(last) if last.errors == 0.0 => self.drain().await?,
                 _ => self.recover().await?,
             }
-            steps.push(self.step(rate, duration).await.inspect(&show)?);
+            steps.push(self.step(rate, long, duration).await.inspect(&show)?);
         }
         Ok(steps)
     }
@@ -135,7 +138,8 @@ impl<'a> Stepper<'a> {
         }
     }
 
-    async fn step(&self, rate: u32, duration: Duration) -> Result<Step> {
+    async fn step(&self, rate: u32, long: bool, duration: Duration) -> Result<Step> {
+        let duration = if long { duration * LONG } else { duration };
         let before = self.admin.overview().await?;
         let load = Load::start(self.deployment, &self.scenario(rate, duration)).await?;
         let ticks = Ticks::now().ok().filter(|_| self.deployment.gateways.iter().all(|url| is_local(url)));
@@ -154,6 +158,7 @@ impl<'a> Stepper<'a> {
         let (halfway, (backlog_group, backlog)) = (halfway.as_ref().unwrap_or(&before), longest_backlog(&end));
         Ok(Step {
             rate,
+            long,
             p99_ms: load.latency.p99_ms,
             max_p99_ms: self.max_p99_ms,
             errors: unreserved(&load),
