@@ -2,6 +2,7 @@
 
 mod audit;
 mod bad_input;
+mod before_a_sale;
 mod commands;
 mod degradation;
 mod drills;

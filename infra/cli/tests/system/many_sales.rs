@@ -45,7 +45,8 @@ fn each_of_hundreds_of_sales_is_leased_repaired_and_rebuilt() {
         system.stock_redis(&["FLUSHALL"]).await;
         until("every sale is rebuilt", async || {
             let books = system.insist("GET", "/books", json!(null)).await;
-            books["items"].as_array().unwrap().iter().filter(|books| books["consistent"] == true).count() == SALES
+            let books = books["items"].as_array().unwrap();
+            books.len() >= SALES && books.iter().all(|books| books["consistent"] == true)
         })
         .await;
         only_winners_get_through().await;
