@@ -81,7 +81,8 @@ async fn round(rate: Option<u32>, duration: Duration) -> Result<Round> {
     // Kafka's JVM, the connections and the prepared statements all start cold.
     offer(&rig, &stepper, rate.map_or(tuned, f64::from) / 2.0, part(10)).await?;
 
-    let search = Search { from: tuned as u32, up_to: 1_000_000, precision: 1.1 };
+    // The sustained run is the proof, and counts only what is confirmed.
+    let search = Search { from: tuned as u32, up_to: 1_000_000, precision: 1.1, prove: false };
     let rate = match rate {
         Some(rate) => rate,
         None => {

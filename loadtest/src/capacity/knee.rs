@@ -32,13 +32,15 @@ impl Step {
     }
 }
 
-/// Doubles the rate until a step is strained, narrows the gap, and then proves the result with a long step.
+/// Doubles the rate until a step is strained, then narrows the gap.
 #[derive(Clone, Copy)]
 pub(crate) struct Search {
     pub from: u32,
     pub up_to: u32,
     /// The search ends when the lowest strained rate is at most this many times the highest that held.
     pub precision: f64,
+    /// Whether the result has to hold for a long step too.
+    pub prove: bool,
 }
 
 impl Search {
@@ -49,7 +51,8 @@ impl Search {
             let lower = (f64::from(last.rate) / self.precision) as u32;
             return (last.strain().is_some() && lower >= LOWEST_RATE).then_some((lower, true));
         }
-        self.narrow(steps).map(|rate| (rate, false)).or_else(|| best(steps).map(|best| (best.rate, true)))
+        let proof = best(steps).filter(|_| self.prove).map(|best| (best.rate, true));
+        self.narrow(steps).map(|rate| (rate, false)).or(proof)
     }
 
     fn narrow(&self, steps: &[Step]) -> Option<u32> {
@@ -100,7 +103,7 @@ mod tests {
     use super::*;
 
     fn climb(mut is_slow: impl FnMut(u32, bool) -> bool) -> Vec<Step> {
-        let (search, mut steps) = (Search { from: 250, up_to: 50_000, precision: 1.2 }, Vec::new());
+        let (search, mut steps) = (Search { from: 250, up_to: 50_000, precision: 1.2, prove: true }, Vec::new());
         while let Some((rate, long)) = search.next(&steps) {
             steps.push(Step {
                 rate,

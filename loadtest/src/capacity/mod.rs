@@ -65,7 +65,7 @@ impl CapacityArgs {
         let rules = stepper.admin.get("/rules").await?;
 
         println!("Raising the product and total limits, and stepping up the load on one sale.\n\n{}", Step::HEADING);
-        let search = Search { from: self.from, up_to: self.up_to, precision: 1.2 };
+        let search = Search { from: self.from, up_to: self.up_to, precision: 1.2, prove: true };
         let climb = stepper.climb(search, self.step, |step| println!("{}", step.line()));
         let steps = stepper.admin.with_rules(&limits_raised(), climb).await?;
 
