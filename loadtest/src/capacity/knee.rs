@@ -10,6 +10,8 @@ const MAX_ERRORS: f64 = 0.001;
 /// Batching keeps a little waiting at any load. More than this many seconds' worth is a queue.
 const BACKLOG_SECONDS: f64 = 0.3;
 const LOWEST_RATE: u32 = 10;
+/// After this many long steps are strained, the best short one was no guide, and the rate halves.
+const NEAR_MISSES: usize = 4;
 
 /// Why a step is past the knee.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -48,7 +50,8 @@ impl Search {
     pub fn next(&self, steps: &[Step]) -> Option<(u32, bool)> {
         // A rate can hold for a moment by luck. Long steps go down from the best until one holds.
         if let Some(last) = steps.last().filter(|last| last.long) {
-            let lower = (f64::from(last.rate) / self.precision) as u32;
+            let near = steps.iter().filter(|step| step.long).count() < NEAR_MISSES;
+            let lower = (f64::from(last.rate) / if near { self.precision } else { 2.0 }) as u32;
             return (last.strain().is_some() && lower >= LOWEST_RATE).then_some((lower, true));
         }
         let proof = best(steps).filter(|_| self.prove).map(|best| (best.rate, true));
@@ -146,7 +149,14 @@ mod tests {
     fn a_rate_that_holds_only_for_a_moment_is_not_the_capacity() {
         let steps = climb(|rate, long| rate > if long { 3_000 } else { 4_000 });
         assert_eq!([best(&steps), knee(&steps)].map(|step| step.unwrap().rate), [2_777, 3_333]);
-        assert!(best(&climb(|rate, long| long || rate > 4_000)).is_none());
+    }
+
+    #[test]
+    fn long_steps_that_keep_failing_halve_the_rate() {
+        let steps = climb(|rate, long| long || rate > 4_000);
+        let long = Vec::from_iter(steps.iter().filter(|step| step.long).map(|step| step.rate));
+        assert_eq!(long, [4_000, 3_333, 2_777, 2_314, 1_157, 578, 289, 144, 72, 36, 18]);
+        assert!(best(&steps).is_none());
     }
 
     #[test]
