@@ -63,6 +63,10 @@ impl Admin {
         self.write(Method::PUT, path, Some(serde_json::to_value(body)?)).await
     }
 
+    pub(crate) async fn patch(&self, path: &str, patch: &Value) -> Result<()> {
+        self.write(Method::PATCH, path, Some(patch.clone())).await
+    }
+
     pub async fn delete(&self, path: &str) -> Result<()> {
         self.write(Method::DELETE, path, None).await
     }

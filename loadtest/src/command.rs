@@ -18,7 +18,7 @@ use crate::{
 pub enum Command {
     /// Run a flash sale, then audit it. Exits 1 if buyers were not served, or a promise is broken
     Loadtest {
-        /// default, spike, steady, intermittent, million, or the path of a TOML file
+        /// default, spike, steady, intermittent, million, bots, or the path of a TOML file
         #[arg(default_value = "default")]
         scenario: String,
         /// In place of the scenario's number of buyers
@@ -53,6 +53,8 @@ pub enum Command {
     Tokens(crate::tokens::TokensArgs),
     /// Measure speed and memory against the targets, beside nginx and PostgreSQL. Exits 1 on a miss
     Bench(crate::bench::BenchArgs),
+    /// Recompute a draw from its public address. Exits 1 on a mismatch
+    VerifyDraw(crate::verify_draw::VerifyDrawArgs),
 }
 
 impl Command {
@@ -64,6 +66,7 @@ impl Command {
             Self::Capacity(capacity) => capacity.run().await,
             Self::Tokens(tokens) => tokens.run(),
             Self::Bench(bench) => bench.run().await,
+            Self::VerifyDraw(verify) => verify.run().await,
             Self::Loadtest { scenario, buyers, duration, target, report } => {
                 let mut scenario = Scenario::find(&scenario)?;
                 scenario.buyers = buyers.unwrap_or(scenario.buyers);

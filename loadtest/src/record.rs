@@ -15,6 +15,8 @@ pub struct Record {
     pub answers: Vec<Answer>,
     /// The units with which each sale opened.
     pub(crate) opening_stock: Vec<u32>,
+    /// How many buyers there were to be, and how many of them, from the first on, were scripts.
+    pub(crate) crowd: (u32, u32),
     /// By buyer.
     pub(crate) baskets: Vec<Option<Basket>>,
 }
@@ -52,6 +54,8 @@ pub enum Said {
     Unknown,
     /// Reading, paying for or cancelling the order got `200`.
     Shown { order: OrderId, status: OrderStatus, amount_cents: Option<i64> },
+    /// Reading an entry showed its rank.
+    Ranked { order: OrderId, rank: u32 },
     /// One of those got `404`.
     NotFound { order: OrderId },
 }

@@ -74,6 +74,9 @@ pub struct SalePlan {
     pub restock: u32,
     #[serde(deserialize_with = "duration")]
     pub restock_every: Duration,
+    /// Makes the sale a draw, which is drawn this long after it is made.
+    #[serde(deserialize_with = "some_duration")]
+    pub draw_after: Option<Duration>,
 }
 
 /// A coupon that a [`Scenario`] makes.
@@ -100,6 +103,10 @@ pub struct Behaviour {
     #[serde(deserialize_with = "share")]
     pub bots: f64,
     pub bot_clicks: u8,
+    /// Run by a script: these arrive first, send `script_clicks` purchases whatever they are told, and never pay.
+    #[serde(deserialize_with = "share")]
+    pub scripts: f64,
+    pub script_clicks: u16,
     #[serde(deserialize_with = "share")]
     pub coupon: f64,
     /// After a `429` or `503`, try again, up to `retries` times.
@@ -151,6 +158,11 @@ impl Scenario {
     /// The units with which the sales open, all together.
     pub(crate) fn units(&self) -> u64 {
         self.each_sale().map(|sale| u64::from(sale.stock)).sum()
+    }
+
+    /// How many buyers are scripts. They have the lowest numbers.
+    pub(crate) fn scripts(&self) -> u32 {
+        (f64::from(self.buyers) * self.behaviour.scripts).round() as u32
     }
 
     /// The run's size in a sentence. Unlike `about`, it follows `--buyers` and `--duration`.
@@ -209,6 +221,7 @@ impl Default for SalePlan {
             pay_within: Duration::from_secs(3),
             restock: 0,
             restock_every: Duration::from_secs(5),
+            draw_after: None,
         }
     }
 }
@@ -220,6 +233,8 @@ impl Default for Behaviour {
             double_click: 0.05,
             bots: 0.0,
             bot_clicks: 5,
+            scripts: 0.0,
+            script_clicks: 100,
             coupon: 0.2,
             retry: 0.3,
             retries: 2,
@@ -242,6 +257,10 @@ pub(crate) fn share<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error>
 
 pub(crate) fn duration<'de, D: Deserializer<'de>>(from: D) -> Result<Duration, D::Error> {
     parse_duration(&String::deserialize(from)?).map_err(D::Error::custom)
+}
+
+fn some_duration<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
+    duration(from).map(Some)
 }
 
 pub(crate) fn parse_duration(text: &str) -> Result<Duration, String> {
@@ -269,7 +288,7 @@ mod tests {
 
     #[test]
     fn every_built_in_scenario_is_valid() {
-        assert_eq!(BUILT_IN.names(), ["default", "intermittent", "million", "spike", "steady"]);
+        assert_eq!(BUILT_IN.names(), ["bots", "default", "intermittent", "million", "spike", "steady"]);
         for name in BUILT_IN.names() {
             Scenario::find(&name).unwrap().validate().unwrap();
         }

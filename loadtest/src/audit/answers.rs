@@ -64,9 +64,9 @@ pub(super) fn baskets(record: &Record, tables: &Tables, found: &mut Findings) {
 }
 
 /// How many orders no `202` named.
-pub(super) fn unannounced(record: &Record, tables: &Tables) -> u64 {
+pub(super) fn unannounced<'a>(record: &Record, orders: impl Iterator<Item = &'a Order>) -> u64 {
     let named: HashSet<_> = record.answers.iter().filter_map(accepted).map(OrderId::as_str).collect();
-    tables.orders.iter().filter(|order| !named.contains(order.order_id.as_str())).count() as u64
+    orders.filter(|order| !named.contains(order.order_id.as_str())).count() as u64
 }
 
 /// Beyond the orders that were promised, a buyer may have one for each key whose outcome stayed unknown.
@@ -116,7 +116,7 @@ fn purchases(answers: &[Heard], first: u32, id: &OrderId, order: Option<&Order>,
                 let shown = matches!(answer.said, Said::Shown { .. });
                 found.check(Claim::NeverMissing, id, shown, || "was answered with 404".to_owned());
             }
-            Said::Refused { .. } | Said::Unknown => {}
+            Said::Refused { .. } | Said::Ranked { .. } | Said::Unknown => {}
         }
     }
 }

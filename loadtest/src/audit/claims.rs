@@ -40,6 +40,11 @@ claims! {
     DiscountsAreTrue: "P6" "each coupon gave what it is worth, and was refused only once it was used up",
     PaidOrNot: "P6" "no order was both paid and expired or cancelled",
     ChargedAsTold: "P6" "every payment that got 200 is stored, at the amount shown",
+    DrawsRecompute: "P11" "each draw's commitment and digest are those of its secret and its entries",
+    EntriesAreFenced: "P11" "whoever entered before drawAt is in the draw, and nobody who came later",
+    RanksAreTrue: "P11" "every rank shown is the one that the formula gives",
+    NobodyIsSkipped: "P11" "no entry got units before a better rank that they would have done for",
+    UnitsAreOffered: "P11" "no unit of an open draw is free while an entry waits that it would do for",
 }
 
 impl Claim {

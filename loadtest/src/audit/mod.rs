@@ -1,4 +1,4 @@
-//! Checks promises P1 to P6 against the tables, Redis's books and what buyers were told. It shares no logic with the
+//! Checks promises P1 to P6 and P11 against the tables, Redis's books and what buyers were told. It shares no logic with the
 //! services, only the names of things.
 //!
 //! The stores follow each other a moment apart, so a finding may be work in progress. The audit therefore reads again
@@ -8,8 +8,10 @@
 mod answers;
 mod books;
 mod claims;
+mod draws;
 mod refusals;
 mod settling;
+mod shares;
 mod tables;
 #[cfg(test)]
 mod tests;
@@ -23,6 +25,7 @@ use anyhow::Result;
 use seckill_contract::{operations::Items, sales::Books};
 use serde::Serialize;
 
+pub use self::shares::ScriptShare;
 use self::{
     claims::{CLAIMS, Claim, Findings},
     settling::Settling,
@@ -61,6 +64,8 @@ pub struct Audit {
     pub unannounced: u64,
     pub units_sold: i64,
     pub units_total: i64,
+    /// What went to scripts, in the races and in the draws. Empty without a record.
+    pub scripts: Vec<ScriptShare>,
     /// Reading the stores and waiting for them to settle.
     pub seconds: f64,
     pub notes: Vec<String>,
@@ -139,7 +144,10 @@ impl<'a> Auditor<'a> {
 
 fn examine(tables: &Tables, books: &[Books], backlog: &BTreeMap<&str, f64>, record: Option<&Record>) -> Findings {
     let mut found = Findings::default();
-    let orders = tables.orders.iter().map(|order| (order.order_id.as_str(), order)).collect();
+    let lines = draws::lines(tables);
+    let entries = draws::without_rows(&lines, tables);
+    let orders = tables.orders.iter().chain(&entries).map(|order| (order.order_id.as_str(), order)).collect();
+    draws::check(&lines, tables, &orders, record, &mut found);
     books::units(tables, books, &mut found);
     books::history(tables, record.is_some(), &mut found);
     books::ledger(tables, &orders, &mut found);
@@ -180,13 +188,16 @@ impl Audit {
             checks.iter().filter(|check| check.violations > 0).map(|check| check.promise).collect();
         broken.dedup();
         let mut orders = BTreeMap::new();
-        tables.orders.iter().for_each(|order| *orders.entry(order.status.clone()).or_default() += 1);
+        let entries = draws::without_rows(&draws::lines(tables), tables);
+        let all = || tables.orders.iter().chain(&entries);
+        all().for_each(|order| *orders.entry(order.status.clone()).or_default() += 1);
         Self {
             passed: broken.is_empty(),
             broken,
             checks,
             orders,
-            unannounced: record.map_or(0, |record| answers::unannounced(record, tables)),
+            unannounced: record.map_or(0, |record| answers::unannounced(record, all())),
+            scripts: record.map(|record| shares::of(record, tables)).unwrap_or_default(),
             units_sold: tables.sales.iter().map(|sale| sale.sold).sum(),
             units_total: tables.sales.iter().map(|sale| sale.total).sum(),
             seconds: took.as_secs_f64(),

@@ -52,6 +52,8 @@ fn refusals(record: &Record, tables: &Tables, takers: &[Taker], found: &mut Find
         let has_another = || by_buyer.get(&answer.buyer).is_some_and(|takers| takers.iter().any(is_earlier_order));
         let reason = Reason::from(reason);
         let is_true = match reason {
+            // In a draw it says that there is no room for another latecomer.
+            Reason::SoldOut if tables.draws.iter().any(|draw| draw.sale_id == record.sales[sale]) => continue,
             Reason::SoldOut => left <= 0,
             Reason::InsufficientStock => left < units(record, answer.buyer),
             Reason::AlreadyOrdered => has_another(),

@@ -26,6 +26,9 @@ pub(super) struct Tables {
     pub waiters: Option<Vec<Waiter>>,
     /// Those found in the last day, of any sale: only their ids are known.
     pub lost: Option<Vec<LostOrder>>,
+    /// Empty in a deployment that has no such tables.
+    pub draws: Vec<Draw>,
+    pub entries: Vec<DrawEntry>,
     /// With stock and orders in two databases, a restock can fall between their snapshots. These are the sales' totals
     /// after both.
     pub later_totals: HashMap<String, i64>,
@@ -124,6 +127,30 @@ pub(super) struct LostOrder {
     pub order_id: String,
 }
 
+#[derive(Clone, Default, FromRow)]
+pub(super) struct Draw {
+    pub sale_id: String,
+    pub draw_at: Time,
+    pub commitment: String,
+    pub beacon: Option<String>,
+    pub entries: Option<i32>,
+    pub secret: Option<String>,
+    pub digest: Option<String>,
+    pub beacon_value: Option<String>,
+    pub cutoff: Option<i32>,
+}
+
+#[derive(Clone, Default, FromRow)]
+pub(super) struct DrawEntry {
+    pub order_id: String,
+    pub sale_id: String,
+    pub number: i32,
+    pub buyer: String,
+    pub quantity: i32,
+    pub request_id: String,
+    pub requested_at: Time,
+}
+
 impl Order {
     pub fn is_live(&self) -> bool {
         self.status == "confirmed" || self.status == "paid"
@@ -147,6 +174,8 @@ impl Tables {
         let refunds = "SELECT order_id, refund_cents FROM notify.refund_notices WHERE starts_with(sale_id, $1)";
         let waiters = "SELECT order_id, sale_id FROM orders.waiters WHERE starts_with(sale_id, $1)";
         let lost = "SELECT order_id FROM orders.lost WHERE found_at > now() - $1::text::interval";
+        let draws = "SELECT * FROM orders.draws WHERE starts_with(sale_id, $1)";
+        let entries = "SELECT * FROM orders.entries WHERE starts_with(sale_id, $1)";
         let mut later_totals = HashMap::new();
         if stock != order {
             let totals = "SELECT sale_id, total FROM stock.sales WHERE starts_with(sale_id, $1)";
@@ -154,6 +183,8 @@ impl Tables {
         }
         Ok(Self {
             later_totals,
+            draws: snapshots.rows_if_table(order, "orders.draws", draws, run).await?.unwrap_or_default(),
+            entries: snapshots.rows_if_table(order, "orders.entries", entries, run).await?.unwrap_or_default(),
             refund_notices: snapshots.rows_if_table(notify, "notify.refund_notices", refunds, run).await?,
             waiters: snapshots.rows_if_table(order, "orders.waiters", waiters, run).await?,
             lost: snapshots.rows_if_table(order, "orders.lost", lost, "1 day").await?,

@@ -13,9 +13,12 @@ use seckill_contract::{
 use super::{
     claims::{CLAIMS, Claim, Claim::*},
     examine,
-    tables::{Coupon, Entry, LostOrder, Notice, Order, Points, Redemption, RefundNotice, Sale, Tables, Waiter},
+    tables::{
+        Coupon, Draw, DrawEntry, Entry, LostOrder, Notice, Order, Points, Redemption, RefundNotice, Sale, Tables,
+        Waiter,
+    },
 };
-use crate::{Answer, Record, Said, record::Basket};
+use crate::{Answer, Record, Said, draw_formula, record::Basket};
 
 struct World {
     tables: Tables,
@@ -164,6 +167,35 @@ impl World {
         self
     }
 
+    /// Makes the sale a draw that the two orders won. A third entry waits for two units, and has the last rank.
+    fn draw(&mut self) -> &mut Self {
+        let ids = [0, 1, 2].map(|number| id(number).to_string());
+        let digest = draw_formula::digest(ids.iter().map(String::as_str).collect());
+        let ranks_in_order = |secret: &String| {
+            let seed = draw_formula::hash([secret.as_str(), &digest]);
+            ids.iter().map(|id| draw_formula::hash([seed.as_str(), id])).is_sorted()
+        };
+        let secret = (0..).map(|n: u32| n.to_string()).find(ranks_in_order).unwrap();
+        self.tables.draws = vec![Draw {
+            sale_id: "s".into(),
+            draw_at: second(60),
+            commitment: draw_formula::hash([secret.as_str()]),
+            entries: Some(3),
+            secret: Some(secret),
+            digest: Some(digest),
+            ..Draw::default()
+        }];
+        let entry = |(number, order_id)| DrawEntry {
+            order_id,
+            sale_id: "s".into(),
+            number,
+            quantity: 1 + number / 3,
+            ..DrawEntry::default()
+        };
+        self.tables.entries = (1..).zip(ids).map(entry).collect();
+        self
+    }
+
     fn violated(&self) -> BTreeSet<Claim> {
         let (books, backlog) = ([self.books.clone()], BTreeMap::from([("order-confirm", self.lag)]));
         examine(&self.tables, &books, &backlog, self.has_record.then_some(&self.record))
@@ -177,6 +209,7 @@ impl World {
 #[test]
 fn sound_books_pass() {
     assert_eq!(World::sound().violated(), BTreeSet::new());
+    assert_eq!(World::sound().draw().tell(1, Said::Ranked { order: id(1), rank: 2 }).violated(), BTreeSet::new());
 }
 
 #[test]
@@ -242,6 +275,15 @@ fn every_claim_can_fail() {
         }),
         (PaidOrNot, |world| _ = world.notice(0, "expired")),
         (ChargedAsTold, |world| _ = world.tell(0, shown(Paid, 1_000))),
+        (DrawsRecompute, |world| world.draw().tables.draws[0].commitment.clear()),
+        (DrawsRecompute, |world| _ = world.draw().tables.entries.pop()),
+        (EntriesAreFenced, |world| world.draw().tables.entries[2].requested_at = second(62)),
+        (EntriesAreFenced, |world| world.draw().tables.draws[0].entries = Some(2)),
+        (RanksAreTrue, |world| _ = world.draw().tell(1, Said::Ranked { order: id(1), rank: 1 })),
+        (NobodyIsSkipped, |world| _ = world.draw().tables.orders.remove(0)),
+        (NobodyIsSkipped, |world| world.draw().tables.draws[0].beacon = Some("never given".into())),
+        (UnitsAreOffered, |world| world.draw().tables.entries[2].quantity = 1),
+        (NoticesOnce, |world| world.draw().tables.draws[0].cutoff = Some(2)),
     ];
     for (index, (claim, spoil)) in cases.iter().enumerate() {
         let mut world = World::sound();

@@ -4,6 +4,7 @@
 //! intended ones, or whose audit fails, gives an error and no figure.
 
 mod baselines;
+mod draws;
 mod figures;
 mod hot_row;
 mod memory;
@@ -20,6 +21,7 @@ use chrono::Utc;
 use clap::{Args, ValueEnum, value_parser};
 use seckill_stack::{Broker, Plan, ProcessStatus, Stack, Status};
 use serde_json::json;
+use sqlx::{Connection, PgConnection};
 
 use self::figures::Results;
 use crate::{
@@ -59,6 +61,8 @@ enum Part {
     Memory,
     /// A sale, and one of ten times the size
     Scale,
+    /// A draw of a million entries, and one with scripts in its crowd
+    Draws,
 }
 
 #[derive(Args)]
@@ -128,7 +132,7 @@ impl Part {
         let needed: &[&str] = match self {
             Self::Refusals => &["wrk", "nginx", "taskset"],
             Self::Orders => &["pgbench"],
-            Self::Memory | Self::Scale => &[],
+            Self::Memory | Self::Scale | Self::Draws => &[],
         };
         let missing = Vec::from_iter(needed.iter().filter_map(|it| Some(programs::find(it).err()?.to_string())));
         ensure!(missing.is_empty(), missing.join("\n  "));
@@ -137,6 +141,7 @@ impl Part {
             Self::Orders => orders::measure(settings, results).await,
             Self::Memory => memory::measure(settings, results).await,
             Self::Scale => scale::measure(settings, results).await,
+            Self::Draws => draws::measure(settings, results).await,
         }
     }
 }
@@ -169,6 +174,12 @@ impl Testbed {
         let (load, audit) = report.load.zip(report.audit).context("the run left no figures")?;
         ensure!(audit.passed, "the audit found {} broken", audit.broken.join(", "));
         Ok((load, audit, record))
+    }
+
+    /// Runs SQL that gives one number about one sale.
+    async fn figure(&self, query: &'static str, sale: &str) -> Result<f64> {
+        let mut postgres = PgConnection::connect(&self.status.postgres_url).await?;
+        Ok(sqlx::query_scalar::<_, Option<f64>>(query).bind(sale).fetch_one(&mut postgres).await?.unwrap_or(f64::NAN))
     }
 
     fn names(&self) -> Vec<&str> {

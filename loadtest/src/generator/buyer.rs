@@ -22,6 +22,9 @@ const NORMAL_CONFIRMATION_TIME: Duration = Duration::from_secs(2);
 /// Also the shortest pause between a buyer's requests, which keeps each under the limit of 20 a second.
 const CLICK_INTERVAL: Duration = Duration::from_millis(100);
 
+/// How long after a draw its last entrant looks at the result.
+const LATEST_RETURN: Duration = Duration::from_secs(10);
+
 struct Buyer<'a> {
     session: Session<'a>,
     retries: u8,
@@ -43,7 +46,7 @@ struct Won {
 
 pub(super) async fn visit(crowd: &Crowd, number: u32, due: Instant) {
     let ways = &crowd.scenario.behaviour;
-    let mut dice = Rng::with_seed(Rng::with_seed(crowd.scenario.seed).u64(..) ^ u64::from(number));
+    let mut dice = crowd.dice(number);
     let session = crowd.session(number, due, &mut dice);
     let mut is = |share: f64| dice.f64() < share;
     let retries = if is(ways.retry) { ways.retries } else { 0 };
@@ -171,6 +174,16 @@ impl Buyer<'_> {
     async fn settle(&self, won: &Won, dice: &mut Rng) -> Option<OrderStatus> {
         let (crowd, order) = (self.session.crowd, &won.accepted.order_id);
         let ways = &crowd.scenario.behaviour;
+        let draw_after = self.session.plan().draw_after;
+        if let Some(draw_after) = draw_after {
+            crowd.tally.lock().tick(won.due - crowd.started).normal += u32::from(won.accepted.degraded.is_empty());
+            // Entrants come back over the first third of the time to pay.
+            let back_at = crowd.started
+                + draw_after
+                + self.session.plan().pay_within.min(LATEST_RETURN * 3).mul_f64(dice.f64() / 3.0);
+            self.watches.then_some(())?;
+            self.pause(back_at.saturating_duration_since(Instant::now())).await?;
+        }
         let status = if self.watches { Some(self.ask(won.key, order, None).await?) } else { None };
         {
             let (mut tally, took) = (crowd.tally.lock(), won.due.elapsed());
@@ -195,6 +208,9 @@ impl Buyer<'_> {
             self.pause(jittered(pause.max(at_least))).await?;
             at_least = match self.session.order(key, order, action).await {
                 OrderReply::Order(OrderStatus::Queued) => Duration::ZERO,
+                // Whoever stands behind twice the units goes home.
+                OrderReply::Standby(rank) if rank / 2 > self.session.plan().stock => return None,
+                OrderReply::Standby(_) => Duration::from_secs(1),
                 OrderReply::Order(status) => return Some(status),
                 OrderReply::Later(wait) => wait,
                 OrderReply::Refused => return None,

@@ -4,6 +4,7 @@
 mod buyer;
 mod pool;
 mod sales;
+mod script;
 mod session;
 mod stalls;
 mod tally;
@@ -34,7 +35,7 @@ pub(crate) use self::{
     tally::{TICK, Tally, Tick},
     token::Signer,
 };
-use crate::{Deployment, Record, Scenario, record::Basket};
+use crate::{Deployment, Record, SalePlan, Scenario, record::Basket};
 
 /// Bounds memory when the system falls far behind. Further buyers start late, which shows as lag and as latency.
 const MAX_PRESENT: u32 = 100_000;
@@ -43,6 +44,7 @@ const MAX_PRESENT: u32 = 100_000;
 pub struct Load {
     pub(crate) started: Instant,
     pub(crate) tally: Arc<Mutex<Tally>>,
+    sales: Arc<Sales>,
     stop_arrivals: CancellationToken,
     ended: oneshot::Receiver<Record>,
     _abort: DropGuard,
@@ -55,9 +57,11 @@ struct Crowd {
     signer: Signer,
     purchases: Pool,
     others: Pool,
+    /// Scripts have connections of their own, so that they keep nobody waiting inside the generator.
+    scripts: Pool,
     stalls: Stalls,
-    /// For each sale: the sum of the weights up to it, and the most units in one order.
-    choices: Vec<(u64, i32)>,
+    /// Each sale's plan, with the sum of the weights up to it.
+    choices: Vec<(u64, SalePlan)>,
     record: RefCell<Record>,
     tally: Arc<Mutex<Tally>>,
 }
@@ -72,6 +76,7 @@ impl Load {
         }
         allow_open_files(2 * u64::from(scenario.connections) * addresses.len() as u64 + 1_024);
         let (sales, record) = Sales::open(deployment, scenario).await?;
+        let sales = Arc::new(sales);
 
         let (scenario, signer) = (scenario.clone(), Signer::new(&deployment.jwt_secret));
         let (stop_arrivals, abort, (end, ended)) =
@@ -80,6 +85,7 @@ impl Load {
         let load = Self {
             started,
             tally: tally.clone(),
+            sales: sales.clone(),
             stop_arrivals: stop_arrivals.clone(),
             ended,
             _abort: abort.clone().drop_guard(),
@@ -92,11 +98,12 @@ impl Load {
             let _closed = stop_arrivals.clone().drop_guard();
             let choices = scenario.each_sale().scan(0, |sum, sale| {
                 *sum += u64::from(sale.weight);
-                Some((*sum, sale.max_per_order.get()))
+                Some((*sum, sale.clone()))
             });
             let crowd = Rc::new(Crowd {
                 purchases: Pool::new(&addresses, scenario.connections),
                 others: Pool::new(&addresses, scenario.connections),
+                scripts: Pool::new(&addresses, scenario.connections.div_ceil(16)),
                 stalls: Stalls::new(),
                 choices: choices.collect(),
                 record: RefCell::new(record),
@@ -136,8 +143,20 @@ impl Load {
 
     /// Waits for the last buyer to leave.
     pub async fn finish(self) -> Result<(Summary, Record)> {
+        let sales = self.sales.clone();
+        let finished = self.finish_leaving_sales().await?;
+        sales.end_draws().await.map(|()| finished)
+    }
+
+    /// As [`Self::finish`], but the draws go on.
+    pub(crate) async fn finish_leaving_sales(self) -> Result<(Summary, Record)> {
         let record = self.ended.await.context("the generator crashed")?;
         Ok((self.tally.lock().summary(self.started.elapsed()), record))
+    }
+
+    /// Its address in either API.
+    pub(crate) fn first_sale_path(&self) -> String {
+        self.sales.items[0].path.clone()
     }
 }
 
@@ -158,7 +177,11 @@ impl Crowd {
                 let (crowd, permit) = (self.clone(), present.clone().acquire_owned().await);
                 spawn_local(async move {
                     crowd.tally.lock().lag.add(due.elapsed());
-                    buyer::visit(&crowd, number, due).await;
+                    if number < crowd.scenario.scripts() {
+                        Box::pin(script::visit(&crowd, number, due)).await;
+                    } else {
+                        buyer::visit(&crowd, number, due).await;
+                    }
                     drop(permit);
                 });
             }
@@ -168,12 +191,17 @@ impl Crowd {
         let _everyone_left = present.acquire_many(MAX_PRESENT).await;
     }
 
+    /// Decides what kind of person a buyer is.
+    fn dice(&self, buyer: u32) -> Rng {
+        Rng::with_seed(Rng::with_seed(self.scenario.seed).u64(..) ^ u64::from(buyer))
+    }
+
     fn session(&self, buyer: u32, due: Instant, dice: &mut Rng) -> Session<'_> {
         let mut record = self.record.borrow_mut();
         let ways = &self.scenario.behaviour;
         let drawn = dice.u64(..self.choices.last().map_or(1, |(sum, _)| *sum));
         let sale = self.choices.partition_point(|(sum, _)| *sum <= drawn);
-        let quantity = dice.i32(1..=self.choices[sale].1);
+        let quantity = dice.i32(1..=self.choices[sale].1.max_per_order.get());
         let coupon = dice.choice(0..record.coupons.len() as u32).filter(|_| dice.f64() < ways.coupon);
         record.set_basket(buyer, Basket { quantity, coupon });
         let body = match coupon.map(|index| &record.coupons[index as usize]) {

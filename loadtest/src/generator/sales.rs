@@ -6,17 +6,18 @@ use anyhow::{Context, Result};
 use chrono::Utc;
 use futures_util::{StreamExt, TryStreamExt, future::join_all, stream};
 use seckill_contract::{coupons::CouponBody, sales::SaleBody};
+use serde_json::json;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::{Admin, Deployment, Record, Scenario, admin::http_client};
 
 pub(super) struct Sales {
     admin: Admin,
-    items: Vec<Sale>,
+    pub items: Vec<Sale>,
 }
 
-struct Sale {
-    path: String,
+pub(super) struct Sale {
+    pub path: String,
     body: SaleBody,
     restock: (u32, Duration),
 }
@@ -25,7 +26,7 @@ impl Sales {
     pub async fn open(deployment: &Deployment, scenario: &Scenario) -> Result<(Self, Record)> {
         let (admin, now) = (Admin::new(deployment)?, Utc::now());
         let run = format!("load-{}-{:06x}", now.format("%m%d%H%M%S"), fastrand::u32(..1 << 24));
-        let mut record = Record { run, ..Record::default() };
+        let mut record = Record { run, crowd: (scenario.buyers, scenario.scripts()), ..Record::default() };
         let mut items = Vec::new();
         for (index, plan) in scenario.each_sale().enumerate() {
             // The deployment's clock may be behind this machine's.
@@ -34,9 +35,12 @@ impl Sales {
                 plan.price_cents,
                 plan.stock.into(),
                 now - Duration::from_secs(600),
-                now + scenario.duration + scenario.behaviour.patience + Duration::from_secs(120),
+                now + scenario.duration.max(plan.draw_after.unwrap_or_default())
+                    + scenario.behaviour.patience
+                    + Duration::from_secs(120),
             );
             body.max_per_order = plan.max_per_order;
+            body.draw_at = plan.draw_after.map(|after| now + after);
             body.pay_within_seconds = plan.pay_within.as_secs_f64().ceil().max(1.0) as i32;
 
             let id = format!("{}-s{index}", record.run);
@@ -54,6 +58,16 @@ impl Sales {
         stream::iter(puts).buffered(4).try_collect::<()>().await?;
         await_shown(deployment, record.sales.last().context("a scenario needs a sale")?).await?;
         Ok((Self { admin, items }, record))
+    }
+
+    /// Ends the draws that have been made, so that their units stop going down the ranks.
+    pub async fn end_draws(&self) -> Result<()> {
+        for Sale { path, body, .. } in &self.items {
+            if body.draw_at.is_some_and(|at| at < Utc::now()) {
+                self.admin.patch(path, &json!({"endsAt": Utc::now()})).await?;
+            }
+        }
+        Ok(())
     }
 
     /// Never ends. A restock that fails during an outage is made up by the next, as each sets the total.

@@ -20,7 +20,7 @@ use super::{
     pool::{Exchange, Failure, Outgoing},
     tally::ANSWER_DEADLINE,
 };
-use crate::{Answer, Record, Said};
+use crate::{Answer, Record, Said, SalePlan};
 
 pub(super) struct Session<'a> {
     pub crowd: &'a Crowd,
@@ -48,6 +48,8 @@ pub(super) enum Reply {
 
 pub(super) enum OrderReply {
     Order(OrderStatus),
+    /// It waits in a draw, at this rank.
+    Standby(u32),
     /// Worth asking again, but no sooner than this.
     Later(Duration),
     Refused,
@@ -74,7 +76,8 @@ impl Session<'_> {
             request
         };
         let after = self.heard();
-        let exchange = crowd.purchases.send(request, self.give_up, &crowd.stalls).await;
+        let pool = if self.buyer < crowd.scenario.scripts() { &crowd.scripts } else { &crowd.purchases };
+        let exchange = pool.send(request, self.give_up, &crowd.stalls).await;
         let (outcome, said, reply) = match &exchange.reply {
             Ok(response) => read_purchase(response),
             Err(Failure::Unanswered) => ("unanswered", Some(Said::Unknown), Reply::Unknown),
@@ -114,7 +117,13 @@ impl Session<'_> {
             200 if let Ok(shown) = serde_json::from_slice::<Order>(response.body()) => {
                 let amount_cents = shown.amount_cents.map(|cents| cents.get());
                 self.write(key, after, Said::Shown { order: order.clone(), status: shown.status, amount_cents });
-                OrderReply::Order(shown.status)
+                let Some(rank) = shown.rank else { return OrderReply::Order(shown.status) };
+                self.write(key, after, Said::Ranked { order: order.clone(), rank });
+                if shown.status == OrderStatus::Queued {
+                    OrderReply::Standby(rank)
+                } else {
+                    OrderReply::Order(shown.status)
+                }
             }
             404 => {
                 self.write(key, after, Said::NotFound { order: order.clone() });
@@ -123,6 +132,10 @@ impl Session<'_> {
             429 | 500.. => OrderReply::Later(retry_after(&response).unwrap_or_default()),
             _ => OrderReply::Refused,
         }
+    }
+
+    pub fn plan(&self) -> &SalePlan {
+        &self.crowd.choices[usize::from(self.sale)].1
     }
 
     pub async fn look_at_stock(&self) {

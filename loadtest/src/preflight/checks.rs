@@ -70,10 +70,35 @@ pub(super) fn all(facts: &Facts, plan: &Requirements) -> Vec<CheckResult> {
         result("timeouts", timeouts(facts), "PATCH /admin/v1/rules so that each timeout exceeds those inside it"),
         result("backlog", backlog(facts), "Let it drain; if it does not, read the log of the service that owes it"),
         result("switches", switches(facts), "Undo it with PATCH /admin/v1/rules, or in the control room"),
+        result(
+            "draws",
+            draws(facts, plan),
+            "Move drawAt later, or raise the limits; or say --crowd if fewer will come",
+        ),
         allow(plan.allow_demo, result("secrets", secrets(facts), real_secrets)),
         allow(plan.allow_no_payments, result("payments", payments(facts), provider)),
         allow(plan.allow_no_alerts && facts.alerts.is_none(), result("alerts", alerts(facts), load_alerts)),
     ]
+}
+
+/// Whoever a limit turns away has no entry, and scripts try harder than people do. So a window should be long enough for
+/// the limits to let the crowd in twice over.
+fn draws(Facts { sales, rules, overview, .. }: &Facts, plan: &Requirements) -> Finding {
+    let crowd = plan.crowd.unwrap_or(100_000);
+    let (mut coming, mut too_short) = (0, Vec::new());
+    for sale in known(sales)? {
+        let Some(draw_at) = sale.draw_at.filter(|at| *at > overview.at) else { continue };
+        let rate = rules.limits.for_sale(sale.sale_id.as_str()).per_second().min(rules.limits.total.per_second());
+        let (window, needed) = ((draw_at - sale.starts_at).as_seconds_f64(), 2.0 * f64::from(crowd) / rate);
+        coming += 1;
+        if window < needed {
+            let id = &sale.sale_id;
+            too_short.push(format!(
+                "{id} takes entries for {window:.0} s, and {crowd} buyers need {needed:.0} s at {rate:.0} a second"
+            ));
+        }
+    }
+    unless(too_short, format!("{coming} to come, each with time for {crowd} buyers"))
 }
 
 fn replicas(Facts { overview, .. }: &Facts, plan: &Requirements) -> Finding {

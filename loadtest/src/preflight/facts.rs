@@ -20,6 +20,7 @@ pub(super) struct Facts {
     pub books: Result<Vec<Books>>,
     /// What each gateway shows of each sale that has not ended.
     pub shown: Result<Vec<Shown>>,
+    pub sales: Result<Vec<Sale>>,
     /// None if no Prometheus was named.
     pub alerts: Option<Result<Alerts>>,
 }
@@ -51,8 +52,10 @@ pub(super) struct AlertRule {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Sale {
-    sale_id: SaleId,
+pub(super) struct Sale {
+    pub sale_id: SaleId,
+    pub starts_at: Time,
+    pub draw_at: Option<Time>,
     ends_at: Time,
 }
 
@@ -71,7 +74,8 @@ impl Facts {
             Some(url) => Some(alerts(&client, url).await),
             None => None,
         };
-        Ok(Self { overview, rules, books, shown, alerts })
+        let sales = admin.get::<Items<Sale>>("/sales").await.map(|sales| sales.items);
+        Ok(Self { overview, rules, books, shown, sales, alerts })
     }
 }
 

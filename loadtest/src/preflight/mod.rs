@@ -56,6 +56,9 @@ struct Requirements {
     /// Accept that payments move no money, as in a giveaway
     #[arg(long)]
     allow_no_payments: bool,
+    /// How many buyers you expect at a draw [default: 100000]
+    #[arg(long, value_name = "N")]
+    crowd: Option<u32>,
 }
 
 impl PreflightArgs {

@@ -30,6 +30,7 @@ fn healthy() -> Facts {
         rules: Rules::default(),
         books: Ok(from_value(books).unwrap()),
         shown: Ok(from_value(json!([{"saleId": "tea", "remaining": 7, "fromCache": false}])).unwrap()),
+        sales: Ok(Vec::new()),
         alerts: Some(Ok(Alerts {
             rules: vec![rule],
             alertmanagers: vec!["http://alertmanager".into()],
@@ -78,6 +79,16 @@ fn each_flaw_is_caught_by_its_own_check_and_no_other() {
         flaw(&mut facts);
         assert_eq!(missed(&facts, &Requirements::default()), [check]);
     }
+}
+
+#[test]
+fn a_draw_must_stay_open_long_enough_for_its_crowd() {
+    let mut facts = healthy();
+    let (from, until) = (facts.overview.at, facts.overview.at + chrono::TimeDelta::seconds(10));
+    facts.sales =
+        Ok(from_value(json!([{"saleId": "tea", "startsAt": from, "drawAt": until, "endsAt": until}])).unwrap());
+    assert_eq!(missed(&facts, &Requirements::default()), ["draws"]);
+    assert_eq!(missed(&facts, &Requirements { crowd: Some(25_000), ..Requirements::default() }), [""; 0]);
 }
 
 #[test]

@@ -84,7 +84,8 @@ fn audited(audit: &Audit) -> String {
         };
         [mark(check.violations == 0), claim, checked]
     });
-    let notes = [words::stock_and_orders(audit)].into_iter().chain(audit.notes.iter().cloned());
+    let notes =
+        [words::stock_and_orders(audit)].into_iter().chain(words::scripts(audit)).chain(audit.notes.iter().cloned());
     let notes: String = notes.map(|note| format!("<p>{}.</p>", escaped(&note))).collect();
     section("Audit", &(notes + &table(["", "Claim", "Checked"], rows)))
 }

@@ -24,6 +24,7 @@ impl Display for Report {
         }
         if let Some(audit) = &self.audit {
             writeln!(f, "\nAudit ({:.1} s): {}", audit.seconds, words::stock_and_orders(audit))?;
+            words::scripts(audit).try_for_each(|share| writeln!(f, "  {share}"))?;
             // A drill's own expectations are what its reader came for.
             let in_full = self.served.is_none();
             for check in audit.checks.iter().filter(|check| check.violations > 0 || (in_full && check.examined > 0)) {
@@ -35,7 +36,7 @@ impl Display for Report {
                 check.examples.iter().try_for_each(|example| writeln!(f, "            {example}"))?;
             }
             if audit.passed && !in_full {
-                writeln!(f, "  ok      P1 to P6 hold")?;
+                writeln!(f, "  ok      every promise that is audited holds")?;
             }
             audit.notes.iter().try_for_each(|note| writeln!(f, "  note    {note}"))?;
         }

@@ -65,7 +65,7 @@ pub(super) fn answers(load: &Summary) -> Vec<(&'static str, String, String)> {
 pub(super) fn meaning(outcome: &str) -> &'static str {
     match outcome {
         "reserved" => "Accepted, with units set aside",
-        "waiting" => "Accepted onto the waiting list",
+        "waiting" => "Accepted onto the waiting list, or into a draw",
         "sold_out" => "No unit was left",
         "insufficient_stock" => "Fewer units were left than the buyer asked for",
         "already_ordered" => "The buyer had an order in this sale",
@@ -91,6 +91,17 @@ pub(super) fn stock_and_orders(audit: &Audit) -> String {
         grouped(audit.orders.values().sum()),
         String::from_iter(orders)
     )
+}
+
+pub(super) fn scripts(audit: &Audit) -> impl Iterator<Item = String> {
+    audit.scripts.iter().map(|share| {
+        let (accounts, units, all) = (percent(share.accounts), percent(share.units), share.units_confirmed as u64);
+        format!(
+            "Scripts ran {accounts} of the accounts, and got {units} of the {} units sold by {}",
+            grouped(all),
+            share.kind
+        )
+    })
 }
 
 /// A label, the figure without protections, and the figure with them.

@@ -11,7 +11,7 @@ use std::{
 
 use seckill_contract::{
     Feature,
-    error::Problem,
+    error::{Problem, Reason},
     internal::{
         order::Buy,
         records::{Hold, Purchase},
@@ -23,18 +23,24 @@ use seckill_resilience::{CallError, Deadline};
 use seckill_runtime::{http::RequestContext, telemetry};
 use tracing::Instrument;
 
-use crate::{Orders, backend::Backend};
+use crate::{Orders, backend::Backend, draw};
 
 /// The longest that the fallback spends on asking PostgreSQL whether the purchase is a repeat.
 const REPEAT_CHECK_TIMEOUT: Duration = Duration::from_millis(100);
 
 /// The purchase route.
 pub(crate) async fn answer(orders: Arc<Orders>, call: Buy, request: RequestContext) -> Result<Accepted, Problem> {
-    let Buy { sale_id, buyer, key, quantity, coupon_code, price_cents, requested_at } = call;
-    let order_id = orders.ids.derive(&sale_id, &buyer, &key);
-    let origin = request.origin;
-    let purchase = Purchase { order_id, sale_id, buyer, quantity, coupon_code, price_cents, requested_at, origin };
-    let mut accepted = buy(&*orders, purchase, request.deadline).await?;
+    let Buy { sale_id, buyer, key, quantity, coupon_code, price_cents, requested_at, is_entry, unless_repeat } = call;
+    let order_id =
+        if is_entry { orders.ids.derive_entry(&sale_id, &buyer) } else { orders.ids.derive(&sale_id, &buyer, &key) };
+    let origin = request.origin.clone();
+    let purchase =
+        Purchase { order_id, sale_id, buyer, quantity, coupon_code, price_cents, requested_at, origin, is_entry };
+    let mut accepted = match unless_repeat {
+        _ if is_entry => Box::pin(draw::enter::answer(&orders, purchase, unless_repeat, &request)).await?,
+        Some(reason) => Box::pin(find_repeat(&*orders, purchase, request.deadline)).await?.ok_or(reason)?,
+        None => buy(&*orders, purchase, request.deadline).await?,
+    };
     accepted.degraded.extend(troubles_ahead(&orders));
     Ok(accepted)
 }
@@ -77,6 +83,25 @@ pub async fn buy(backend: &impl Backend, purchase: Purchase, deadline: Deadline)
         Err(error) => (error.cause.as_str(), error),
     };
     Box::pin(wait(backend, purchase, deadline, cause, error)).await
+}
+
+/// The order that a purchase repeats, if any. It takes no units.
+async fn find_repeat(
+    backend: &impl Backend,
+    purchase: Purchase,
+    deadline: Deadline,
+) -> Result<Option<Accepted>, Problem> {
+    if backend.has_waiters(&purchase.sale_id).await && backend.position(&purchase, deadline).await?.is_waiting {
+        return Ok(Some(accepted(purchase, OrderStatus::Queued, false, [Feature::Stock])));
+    }
+    let reserved = match backend.reserve(&purchase, true, deadline).await.map_err(CallError::not_done)? {
+        Reservation::Held(_) => true,
+        Reservation::Known { reserved } => reserved,
+        Reservation::Refused { .. } | Reservation::Behind => return Ok(None),
+        Reservation::Recovering | Reservation::Unanswered { .. } => return Err(Reason::Unavailable.into()),
+    };
+    let status = backend.status(&purchase.order_id, deadline).await?;
+    Ok(Some(accepted(purchase, status, reserved, None)))
 }
 
 /// A gateway may refuse from memory only the buyers whom Redis would refuse, and Redis knows nothing of waiters.

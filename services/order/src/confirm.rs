@@ -28,7 +28,9 @@ pub async fn confirm(backend: &impl Backend, mut holds: Vec<Hold>) -> Result<(),
     let origins = holds.iter_mut().map(|hold| &mut hold.purchase.origin);
     let spans = telemetry::follow_all(origins, "seckill.requests process");
     telemetry::traced_batch(spans, async {
-        let stale = decide_and_record(backend, holds).await?;
+        let mut stale = decide_and_record(backend, holds).await?;
+        // An entry is still first in its draw's line.
+        stale.retain(|purchase| !purchase.is_entry);
         // Not waited for here: the rebuild that they wait for is itself waiting for this topic to drain.
         if stale.is_empty() { Ok(()) } else { backend.rejoin(&stale).await }
     })

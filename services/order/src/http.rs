@@ -10,7 +10,7 @@ use seckill_messaging::DeadLetters;
 use seckill_resilience::CallError;
 use seckill_runtime::http::Api;
 
-use crate::{Orders, buy, pay, read};
+use crate::{Orders, buy, draw, pay, read};
 
 pub(crate) fn api(orders: Arc<Orders>) -> Api<Orders> {
     Api::new(&orders.context.clone(), orders)
@@ -20,6 +20,9 @@ pub(crate) fn api(orders: Arc<Orders>) -> Api<Orders> {
         .on(read::list)
         .on(read::tally)
         .on(read::statuses)
+        .on(draw::read::progress)
+        .on(draw::read::entries)
+        .on(draw::read::set_beacon_value)
         .on(pay::pay)
         .on(pay::cancel)
         .on(|orders, _: ListDeadLetters, _| async move {

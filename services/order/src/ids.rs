@@ -2,6 +2,8 @@
 //!
 //! Ten bytes name the purchase, and six more prove whose it is. So an order that has no row yet can be shown as
 //! `queued` to its buyer, and to nobody else.
+//!
+//! An entry in a draw has no key, and its name begins with a tag for its sale. So its id alone leads to its draw.
 
 use ring::hmac;
 use seckill_contract::{BuyerId, IdempotencyKey, OrderId, SaleId};
@@ -9,6 +11,7 @@ use seckill_runtime::Secret;
 
 const NAME_BYTES: usize = 10;
 const PROOF_BYTES: usize = 6;
+const TAG_BYTES: usize = 6;
 
 pub(crate) struct Ids(hmac::Key);
 
@@ -19,13 +22,35 @@ impl Ids {
 
     pub(crate) fn derive(&self, sale: &SaleId, buyer: &BuyerId, key: &IdempotencyKey) -> OrderId {
         let name = self.sign(&["name", sale.as_str(), buyer.as_str(), key.as_str()], NAME_BYTES);
-        let proof = self.proof(&name, buyer);
-        (name + &proof).parse().expect("sixteen bytes in hexadecimal are an order id")
+        self.with_proof(name, buyer)
+    }
+
+    pub(crate) fn derive_entry(&self, sale: &SaleId, buyer: &BuyerId) -> OrderId {
+        self.with_proof(self.entry_name(&self.tag(sale), buyer), buyer)
+    }
+
+    pub(crate) fn tag(&self, sale: &SaleId) -> String {
+        self.sign(&["draw", sale.as_str()], TAG_BYTES)
+    }
+
+    /// Its draw's tag, if `order` is an entry of this buyer's.
+    pub(crate) fn tag_of<'a>(&self, order: &'a OrderId, buyer: &BuyerId) -> Option<&'a str> {
+        let tag = &order.as_str()[..2 * TAG_BYTES];
+        order.as_str().starts_with(&self.entry_name(tag, buyer)).then_some(tag)
     }
 
     pub(crate) fn belongs_to(&self, order: &OrderId, buyer: &BuyerId) -> bool {
         let (name, proof) = order.as_str().split_at(2 * NAME_BYTES);
         self.proof(name, buyer) == proof
+    }
+
+    fn entry_name(&self, tag: &str, buyer: &BuyerId) -> String {
+        tag.to_owned() + &self.sign(&["entry", tag, buyer.as_str()], NAME_BYTES - TAG_BYTES)
+    }
+
+    fn with_proof(&self, name: String, buyer: &BuyerId) -> OrderId {
+        let proof = self.proof(&name, buyer);
+        (name + &proof).parse().expect("sixteen bytes in hexadecimal are an order id")
     }
 
     fn proof(&self, name: &str, buyer: &BuyerId) -> String {
@@ -55,6 +80,16 @@ mod tests {
         let (ids, order) = (Ids::new(&"secret".parse().unwrap()), derive("sale", "ann", "key"));
         assert!(ids.belongs_to(&order, &"ann".parse().unwrap()));
         assert!(!ids.belongs_to(&order, &"bob".parse().unwrap()));
+    }
+
+    #[test]
+    fn an_entrys_id_leads_to_its_draw_and_a_purchases_to_none() {
+        let ids = Ids::new(&"secret".parse().unwrap());
+        let (sale, ann) = ("sale".parse().unwrap(), "ann".parse().unwrap());
+        let entry = ids.derive_entry(&sale, &ann);
+        assert!(ids.belongs_to(&entry, &ann));
+        assert_eq!(ids.tag_of(&entry, &ann), Some(ids.tag(&sale).as_str()));
+        assert_eq!(ids.tag_of(&derive("sale", "ann", "key"), &ann), None);
     }
 
     #[test]

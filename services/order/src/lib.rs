@@ -7,6 +7,7 @@ mod buy;
 mod clients;
 mod confirm;
 mod consumer;
+mod draw;
 mod http;
 mod ids;
 mod jobs;
@@ -29,6 +30,19 @@ pub mod protocol {
         serve::serve,
         store::Position,
     };
+
+    /// The same for draws.
+    pub mod draw {
+        pub use crate::{
+            draw::{
+                backend::DrawBackend,
+                enter::{admit, follow_terms},
+                line::Line,
+                serve::serve,
+            },
+            store::{Admission, DrawRow, DrawStore, Entrant},
+        };
+    }
 }
 
 use std::{process::ExitCode, sync::Arc};
@@ -40,10 +54,11 @@ use seckill_runtime::{Database, Secret, ServiceContext, Settings};
 pub use crate::clients::payments::{DemoPayments, Payments};
 use crate::{
     clients::{coupon::CouponClient, stock::StockClient},
+    draw::view::Draws,
     ids::Ids,
     lost::LostOrders,
     read::Lookup,
-    store::{PayAndCancel, Store},
+    store::{DrawStore, PayAndCancel, Store},
     waiting_list::WaitingList,
 };
 
@@ -86,7 +101,7 @@ pub fn main_with(config: Config, payments: impl Payments) -> ExitCode {
         if !payments.moves_money() && !context.is_demo() {
             tracing::warn!("every payment succeeds and no money moves: give `main_with` a payment provider");
         }
-        let orders = Arc::new(Orders::open(context, &config, Box::new(payments))?);
+        let orders = Orders::open(context, &config, Box::new(payments))?;
         consumer::start(&orders)?;
         jobs::start(&orders);
         Ok(http::api(orders))
@@ -101,6 +116,7 @@ struct Orders {
     pay_and_cancel: PayAndCancel,
     kafka: Kafka,
     waiting_list: WaitingList,
+    draws: Draws,
     lost: LostOrders,
     stock: StockClient,
     coupon: CouponClient,
@@ -108,26 +124,35 @@ struct Orders {
 }
 
 impl Orders {
-    fn open(context: &ServiceContext, config: &Config, payments: Box<dyn Payments>) -> anyhow::Result<Self> {
+    fn open(context: &ServiceContext, config: &Config, payments: Box<dyn Payments>) -> anyhow::Result<Arc<Self>> {
         let secret = config.order_id_secret.as_ref();
         let secret = config.settings.secret("SECKILL_ORDER_ID_SECRET", secret, demo::ORDER_ID_SECRET)?;
-        let database = Database::open(context, "orders", sqlx::migrate!())?;
+        let database = store::open_database(context)?;
         let standby = config.postgres_replica_url.as_ref().filter(|url| !url.expose().is_empty());
         let standby = standby.map(|url| Database::open_replica(context, url, "orders")).transpose()?;
         let kafka = Kafka::open(context, &config.kafka)?;
         let store = Store { outbox: Outbox::start(&kafka, &database, topics::EVENTS), database, standby };
-        Ok(Self {
+        let lost = LostOrders::new(&store, &kafka)?;
+        let stock = StockClient::new(context, &config.stock_peers)?;
+        let coupon = CouponClient::new(context, &config.coupon_peers)?;
+        Ok(Arc::new_cyclic(|orders| Self {
             context: context.clone(),
             ids: Ids::new(&secret),
             lookup: Lookup::new(store.clone()),
             pay_and_cancel: PayAndCancel::new(&store),
             waiting_list: WaitingList::new(&store),
-            lost: LostOrders::new(&store, &kafka)?,
+            draws: Draws::new(DrawStore(store.database.clone()), orders.clone()),
+            lost,
             store,
             kafka,
-            stock: StockClient::new(context, &config.stock_peers)?,
-            coupon: CouponClient::new(context, &config.coupon_peers)?,
+            stock,
+            coupon,
             payments,
-        })
+        }))
+    }
+
+    /// How many of a draw's entries may be offered units in a second.
+    fn offers_per_second(&self) -> u32 {
+        1_000
     }
 }

@@ -83,8 +83,9 @@ fn repeat_of(wanted: OrderStatus, row: Option<Row>) -> Result<Order, Problem> {
             Err(Problem::new(Reason::WrongState, "the time to pay has passed"))
         }
         row => {
-            let status = row.map_or(OrderStatus::Queued, |row| row.status);
-            Err(Problem::new(Reason::WrongState, format!("the order was {status}")))
+            let detail =
+                row.map_or("the order is not confirmed".to_owned(), |row| format!("the order was {}", row.status));
+            Err(Problem::new(Reason::WrongState, detail))
         }
     }
 }

@@ -1,4 +1,5 @@
-//! Reading orders. "Queued" is said only after PostgreSQL has answered that there is no row.
+//! Reading orders. "Queued" is said only after PostgreSQL has answered that there is no row, or of an entry that
+//! cannot have one yet.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -13,7 +14,7 @@ use seckill_resilience::{Batcher, CallError, Deadline};
 use seckill_runtime::{http::RequestContext, telemetry};
 
 use crate::{
-    Orders, lost,
+    Orders, draw, lost,
     store::{Row, Store},
 };
 
@@ -61,18 +62,41 @@ impl Lookup {
 
 pub(crate) async fn order(orders: Arc<Orders>, call: ReadOrder, request: RequestContext) -> Result<Order, Problem> {
     require_owner(&orders, &call.order_id, &call.buyer)?;
-    match orders.lookup.row(&call.order_id, request.deadline).await {
-        Ok(Some(row)) => Ok(row.into()),
-        Ok(None) if lost::is_lost(&orders, &call.order_id, &request).await => Ok(lost_order(call.order_id)),
-        Ok(None) => Ok(queued(&orders, call.order_id)),
+    find(&orders, call.order_id, &call.buyer, &request).await
+}
+
+/// One of this buyer's orders, wherever it stands.
+pub(crate) async fn find(
+    orders: &Orders,
+    order_id: OrderId,
+    buyer: &BuyerId,
+    request: &RequestContext,
+) -> Result<Order, Problem> {
+    // A winner's order is worth more to them than their rank, so half of the time is kept for it.
+    let entry =
+        match draw::read::entry(orders, &order_id, buyer, Deadline::after(request.deadline.remaining() / 2)).await {
+            Ok(Some(entry)) if !entry.is_within_horizon => return Ok(entry.order),
+            entry => entry.map(|entry| entry.map(|entry| entry.order)).map_err(CallError::not_done),
+        };
+    let mut order = match orders.lookup.row(&order_id, request.deadline).await {
+        Ok(Some(row)) => Order::from(row),
+        Ok(None) => {
+            return Ok(match entry? {
+                Some(entry) => entry,
+                None if lost::is_lost(orders, &order_id, request).await => lost_order(order_id),
+                None => queued(orders, order_id),
+            });
+        }
         Err(error) => {
-            let Some(row) = orders.lookup.finished.get(&call.order_id) else { return Err(error.into()) };
+            let Some(row) = orders.lookup.finished.get(&order_id) else { return Err(error.into()) };
             telemetry::fallback(Feature::Postgres, error.cause.as_str());
             let mut order = Order::from(row);
             order.degraded = vec![Feature::Postgres];
-            Ok(order)
+            order
         }
-    }
+    };
+    order.rank = entry.ok().flatten().and_then(|entry| entry.rank);
+    Ok(order)
 }
 
 pub(crate) async fn list(

@@ -44,7 +44,11 @@ pub async fn serve(backend: &impl Backend, sale: &SaleId, most: usize) -> Result
         return Ok(0);
     }
     let spans = telemetry::follow_all(waiters.iter_mut().map(|waiter| &mut waiter.origin), "waiting list serve");
-    let served = telemetry::traced_batch(spans, decide(backend, waiters)).await?;
+    let serving = async {
+        let reservations = backend.reserve_waiters(&waiters).await?;
+        decide(backend, waiters, reservations).await
+    };
+    let served = telemetry::traced_batch(spans, serving).await?;
     if !served.is_empty() {
         backend.remove_waiters(sale, &served).await?;
     }
@@ -52,8 +56,11 @@ pub async fn serve(backend: &impl Backend, sale: &SaleId, most: usize) -> Result
 }
 
 /// The waiters that are decided. Refusals go to the ledger like holds, so that each `202` ends in an order.
-async fn decide(backend: &impl Backend, waiters: Vec<Purchase>) -> Result<Vec<OrderId>, CallError> {
-    let reservations = backend.reserve_waiters(&waiters).await?;
+pub(crate) async fn decide(
+    backend: &impl Backend,
+    waiters: Vec<Purchase>,
+    reservations: Vec<Reservation>,
+) -> Result<Vec<OrderId>, CallError> {
     let mut served = Vec::new();
     let mut holds = Vec::new();
     for (purchase, reservation) in waiters.into_iter().zip(reservations) {
@@ -63,7 +70,7 @@ async fn decide(backend: &impl Backend, waiters: Vec<Purchase>) -> Result<Vec<Or
                 served.push(purchase.order_id.clone());
                 holds.push(Hold { purchase, terms });
             }
-            // The sale is frozen, or Redis cannot answer for it yet.
+            // The sale is frozen, Redis cannot answer for it yet, or this is an entry and there is no unit for it.
             _ => {}
         }
     }

@@ -16,7 +16,11 @@ use seckill_resilience::{CallError, Deadline};
 use crate::{
     Stock,
     decide::{Entry, Release},
-    store::{FencingToken, Shrunk, holds::Arrival, sales::SaleRow},
+    store::{
+        FencingToken, Shrunk,
+        holds::Arrival,
+        sales::{Put, SaleRow},
+    },
 };
 
 type Step<T> = Result<T, CallError>;
@@ -25,13 +29,8 @@ type Step<T> = Result<T, CallError>;
 pub(crate) trait Backend {
     // The sales in PostgreSQL.
     async fn read_sale(&self, deadline: Deadline, sale: &SaleId) -> Step<Option<SaleRow>>;
-    async fn put_sale(
-        &self,
-        deadline: Deadline,
-        sale: &SaleId,
-        body: &SaleBody,
-        revision: i64,
-    ) -> Step<Option<SaleRow>>;
+    async fn put_sale(&self, deadline: Deadline, sale: &SaleId, body: &SaleBody, revision: i64) -> Step<Put>;
+    async fn objection(&self, deadline: Deadline, sale: &SaleId, body: &SaleBody) -> Step<Option<&'static str>>;
     async fn fence(&self, deadline: Deadline, row: &SaleRow, token: &FencingToken) -> Step<Option<SaleRow>>;
 
     // The ledger in PostgreSQL.
@@ -66,14 +65,12 @@ impl Backend for Stock {
         self.sales.read(deadline, sale).await
     }
 
-    async fn put_sale(
-        &self,
-        deadline: Deadline,
-        sale: &SaleId,
-        body: &SaleBody,
-        revision: i64,
-    ) -> Step<Option<SaleRow>> {
+    async fn put_sale(&self, deadline: Deadline, sale: &SaleId, body: &SaleBody, revision: i64) -> Step<Put> {
         self.sales.put(deadline, sale, body, revision).await
+    }
+
+    async fn objection(&self, deadline: Deadline, sale: &SaleId, body: &SaleBody) -> Step<Option<&'static str>> {
+        self.sales.objection(deadline, sale, body).await
     }
 
     async fn fence(&self, deadline: Deadline, row: &SaleRow, token: &FencingToken) -> Step<Option<SaleRow>> {

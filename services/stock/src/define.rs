@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use seckill_contract::{
     error::{Problem, Reason},
-    internal::stock::{FreezeSale, PutSale, ReadSale},
+    internal::stock::{BindDraw, DrawTerms, FreezeSale, PutSale, ReadSale},
     sales::Sale,
 };
 use seckill_resilience::Deadline;
@@ -13,7 +13,10 @@ use seckill_runtime::http::RequestContext;
 use crate::{
     Stock,
     backend::Backend,
-    store::{Shrunk, sales::SaleRow},
+    store::{
+        Shrunk,
+        sales::{Put, SaleRow},
+    },
 };
 
 pub(crate) async fn put(backend: &impl Backend, deadline: Deadline, call: PutSale) -> Result<Sale, Problem> {
@@ -32,14 +35,19 @@ pub(crate) async fn put(backend: &impl Backend, deadline: Deadline, call: PutSal
         }
         // Lowering alone goes to Redis first, which knows of promised units that the ledger has not seen yet.
         if old.is_some_and(|old| body.stock < old.total) {
+            if let Some(objection) = backend.objection(deadline, &sale_id, &body).await? {
+                return Err(Problem::new(Reason::WrongState, objection));
+            }
             match backend.shrink(deadline, &sale_id, body.stock, revision + 1).await? {
                 Shrunk::Done => {}
                 Shrunk::MoreIsTaken => return Err(below_taken()),
                 Shrunk::Cold => return Err(Problem::new(Reason::Unavailable, "the sale is being rebuilt")),
             }
         }
-        if let Some(row) = backend.put_sale(deadline, &sale_id, &body, revision).await? {
-            return copy_to_redis(backend, deadline, &row).await;
+        match backend.put_sale(deadline, &sale_id, &body, revision).await? {
+            Put::Stored(row) => return copy_to_redis(backend, deadline, &row).await,
+            Put::Refused(objection) => return Err(Problem::new(Reason::WrongState, objection)),
+            Put::Overtaken => {}
         }
     }
 }
@@ -53,6 +61,14 @@ pub(crate) async fn read(stock: Arc<Stock>, call: ReadSale, request: RequestCont
 pub(crate) async fn freeze(stock: Arc<Stock>, call: FreezeSale, request: RequestContext) -> Result<Sale, Problem> {
     let row = stock.sales.revise(request.deadline, &call.sale_id, Some(call.frozen)).await?.ok_or(Reason::NotFound)?;
     copy_to_redis(&*stock, request.deadline, &row).await
+}
+
+pub(crate) async fn bind_draw(
+    stock: Arc<Stock>,
+    call: BindDraw,
+    request: RequestContext,
+) -> Result<Option<DrawTerms>, Problem> {
+    Ok(stock.sales.bind_draw(request.deadline, &call.sale_id).await?)
 }
 
 /// Version 0 is a sale that does not exist.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use chrono::{TimeDelta, Utc};
-use seckill_contract::{internal::stock::PutSale, rules::Dependency, sales::SaleBody};
+use seckill_contract::{error::Reason, internal::stock::PutSale, rules::Dependency, sales::SaleBody};
 use seckill_runtime::{Jobs, ReadinessCheck, http::RequestContext};
 
 use crate::{Stock, define};
@@ -23,7 +23,23 @@ pub(crate) async fn open_sales(stock: Arc<Stock>, readiness: ReadinessCheck) {
             tokio::time::sleep(backoff.next_wait()).await;
         }
     }
+    while open_next_draw(&stock).await.is_err() {
+        tokio::time::sleep(backoff.next_wait()).await;
+    }
     readiness.pass();
+}
+
+/// A draw is made only once, so the stack makes a new one when it starts, once an hour at most.
+async fn open_next_draw(stock: &Stock) -> anyhow::Result<()> {
+    let (deadline, now) = (RequestContext::background().deadline, Utc::now());
+    let title = "Limited figure, by draw 限量手办（抽签）".parse()?;
+    let mut body = SaleBody::new(title, 59_900.try_into()?, 20, now - TimeDelta::minutes(1), now + TimeDelta::days(1));
+    body.draw_at = Some(now + TimeDelta::minutes(10));
+    let sale_id = format!("demo-draw-{}", now.format("%y%m%d-%H")).parse()?;
+    match define::put(stock, deadline, PutSale { sale_id, body, if_version: Some(0) }).await {
+        Err(problem) if problem.reason != Reason::WrongState => Err(problem.into()),
+        _ => Ok(()),
+    }
 }
 
 async fn open(stock: &Stock, (id, title, price, units, captcha): (&str, &str, i64, i64, bool)) -> anyhow::Result<()> {

@@ -16,6 +16,7 @@ pub(crate) fn api(stock: Arc<Stock>) -> Api<Stock> {
         .on(|stock, call, request| async move { define::put(&*stock, request.deadline, call).await })
         .on(define::read)
         .on(define::freeze)
+        .on(define::bind_draw)
         .on(snapshot::read)
         .on(sweep::find_unrecorded)
         .on(books::read)

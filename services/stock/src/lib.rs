@@ -10,6 +10,7 @@ mod consumer;
 mod decide;
 mod define;
 mod demo;
+mod draw_terms;
 mod http;
 mod jobs;
 mod metrics_help;

@@ -35,6 +35,8 @@ named_enum! {
         Unavailable = "unavailable",
         OutcomeUnknown = "outcome_unknown",
         PriceChanged = "price_changed",
+        NotDrawn = "not_drawn",
+        UnpaidLimit = "unpaid_limit",
     }
 }
 
@@ -72,6 +74,10 @@ impl Reason {
             Self::InsufficientStock => (409, "Fewer units are left than you asked for", "库存不足"),
             Self::AlreadyOrdered => (409, "You already have an order in this sale", "您已参与过本场活动"),
             Self::PriceChanged => (409, "The price has changed", "价格已变动"),
+            Self::NotDrawn => (409, "You were not drawn", "未中签"),
+            Self::UnpaidLimit => {
+                (409, "You have left too many orders unpaid in this sale", "您在本场活动中未付款的订单过多")
+            }
             Self::WrongState => (409, "That cannot be done now", "当前状态不允许此操作"),
             Self::TooLarge => (413, "The request is too large", "请求过大"),
             Self::IdempotencyConflict => {

@@ -5,6 +5,7 @@
 
 pub mod body;
 pub mod coupons;
+pub mod draws;
 pub mod error;
 pub mod events;
 pub mod fault_injection;
@@ -29,7 +30,7 @@ pub use amounts::{Cents, Quantity};
 pub use call::Call;
 pub use compat::*;
 pub use feature::{Feature, Priority};
-pub use text::{BuyerId, CouponCode, IdempotencyKey, InvalidValue, OrderId, SaleId, Title};
+pub use text::{Beacon, BuyerId, CouponCode, IdempotencyKey, InvalidValue, OrderId, SaleId, Title};
 
 /// A moment, in UTC. Any offset is accepted on the way in.
 pub type Time = chrono::DateTime<chrono::Utc>;

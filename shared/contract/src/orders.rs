@@ -46,7 +46,7 @@ named_enum! {
 pub struct Accepted {
     pub order_id: OrderId,
     pub status: OrderStatus,
-    /// True when units were set aside for this order; false on the waiting list, where it may yet be rejected.
+    /// True when units were set aside for this order; false on the waiting list or in a draw, where it may yet be rejected.
     pub reserved: bool,
     pub degraded: Vec<Feature>,
     pub request_id: String,
@@ -71,6 +71,9 @@ pub struct Order {
     pub coupon_status: Option<CouponStatus>,
     pub pay_by: Option<DateTime<Utc>>,
     pub created_at: Option<DateTime<Utc>>,
+    /// Its place in a draw, from 1, once that is drawn. Latecomers stand behind all entries.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rank: Option<u32>,
     pub degraded: Vec<Feature>,
 }
 
@@ -89,6 +92,7 @@ impl Order {
             coupon_status: None,
             pay_by: None,
             created_at: None,
+            rank: None,
             degraded: Vec::new(),
         }
     }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    Cents, Feature, Quantity, SaleId, Title,
+    Beacon, Cents, Feature, Quantity, SaleId, Title,
     error::{Problem, Reason, require},
 };
 
@@ -26,6 +26,15 @@ pub struct SaleBody {
     pub pay_within_seconds: i32,
     #[serde(default)]
     pub captcha: bool,
+    /// How many of a buyer's orders may be cancelled or expire before they can buy no more in this sale.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_unpaid_orders: Option<i32>,
+    /// Makes the sale a draw: purchases from `startsAt` until this time are entries.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub draw_at: Option<DateTime<Utc>>,
+    /// Names a public random value that will be known only after `drawAt`. The draw waits for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub beacon: Option<Beacon>,
 }
 
 impl SaleBody {
@@ -40,6 +49,9 @@ impl SaleBody {
             max_per_order: Quantity::ONE,
             pay_within_seconds: fifteen_minutes(),
             captcha: false,
+            max_unpaid_orders: None,
+            draw_at: None,
+            beacon: None,
         }
     }
 
@@ -52,6 +64,11 @@ impl SaleBody {
             require((1970..=9999).contains(&year), &format!("{field}: must be in the years 1970 to 9999"))?;
         }
         require(self.starts_at < self.ends_at, "endsAt: must be after startsAt")?;
+        require(self.draw_at.is_none_or(|at| self.starts_at < at), "drawAt: must be after startsAt")?;
+        require(self.draw_at.is_none_or(|at| at < self.ends_at), "drawAt: must be before endsAt")?;
+        require(self.beacon.is_none() || self.draw_at.is_some(), "beacon: only a sale with a drawAt can have one")?;
+        let unpaid = self.max_unpaid_orders.unwrap_or(1);
+        require((1..=1_000).contains(&unpaid), "maxUnpaidOrders: must be from 1 to 1000")?;
         require((1..=2_592_000).contains(&self.pay_within_seconds), "payWithinSeconds: must be from 1 to 2592000")
     }
 }
@@ -75,6 +92,16 @@ pub struct Sale {
     /// Goes up with each change by an operator.
     #[serde(default)]
     pub version: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_unpaid_orders: Option<i32>,
+    /// Only a draw has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub draw_at: Option<DateTime<Utc>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub beacon: Option<Beacon>,
+    /// The hash of a draw's secret.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commitment: Option<String>,
 }
 
 impl Sale {
@@ -92,6 +119,10 @@ impl Sale {
             captcha: body.captcha,
             frozen: false,
             version: 0,
+            max_unpaid_orders: body.max_unpaid_orders,
+            draw_at: body.draw_at,
+            beacon: body.beacon,
+            commitment: None,
         }
     }
 

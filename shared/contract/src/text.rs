@@ -110,6 +110,14 @@ text!(
     |text| printable(text.trim(), 600).then(|| text.trim().into())
 );
 
+text!(
+    /// Names a public random value that nobody knows yet, or is that value. Surrounding spaces don't matter.
+    Beacon,
+    "a beacon",
+    "1 to 1024 bytes of printable text",
+    |text| printable(text.trim(), 1_024).then(|| text.trim().into())
+);
+
 impl BuyerId {
     /// Checks without allocating, for requests that will most likely be refused.
     pub fn is_valid(text: &str) -> bool {

@@ -177,10 +177,7 @@ fn a_captcha_is_demanded_until_its_redis_dies_and_the_limits_hold_even_then() {
     on_shared_stack(async |system| {
         let (sale, buyer) = (system.sale(json!({"captcha": true})).await, system.buyer());
         buyer.buy(&sale).await.assert_refused(403, "captcha_required");
-        let challenge =
-            Reply::to(buyer.request("POST", &format!("/sales/{sale}/captcha"))).await.body["challenge"].take();
-        let digits = captcha_digits(system, &buyer.id, &sale, challenge.as_str().unwrap());
-        let solved = json!({"captcha": {"challenge": challenge, "answer": digits}});
+        let solved = buyer.solve_captcha(&sale).await;
         system.buyer().buy_with(&sale, "key", solved.clone()).await.assert_refused(403, "captcha_required");
         let order = buyer.win(&sale, solved.clone()).await;
         assert_eq!(buyer.at(1).buy_with(&sale, "key", solved.clone()).await.order_id(), order);
@@ -196,16 +193,6 @@ fn a_captcha_is_demanded_until_its_redis_dies_and_the_limits_hold_even_then() {
         buyer.buy(&sale).await.assert_refused(429, "user_limit");
         system.stack.start("redis-limits").await.unwrap();
     });
-}
-
-/// Stands in for a person reading the picture.
-fn captcha_digits(system: &System, buyer: &str, sale: &str, challenge: &str) -> String {
-    let key = ring::hmac::Key::new(ring::hmac::HMAC_SHA256, system.status.admin_token.as_bytes());
-    let mac = ring::hmac::sign(
-        &key,
-        format!("captcha\n{buyer}\n{sale}\n{}", challenge.rsplit_once('.').unwrap().0).as_bytes(),
-    );
-    mac.as_ref()[16..21].iter().map(|byte| (byte % 10).to_string()).collect()
 }
 
 #[test]

@@ -3,6 +3,7 @@
 
 mod commands;
 mod coupons;
+mod draws;
 mod openapi;
 mod overview;
 mod recovery;
@@ -62,6 +63,7 @@ pub(crate) fn serve(context: &ServiceContext, config: &Config, needs: Needs) -> 
     let Needs { token, redis, clients, fleet, catalog, decisions, fault_injection } = needs;
     let router = Router::new()
         .merge(sales::routes(&clients.stock, &catalog, &fleet))
+        .merge(draws::routes(&clients.order_status, &catalog, &fleet))
         .merge(coupons::routes(&clients.coupon))
         .merge(rules::start(context, &redis, &fleet)?)
         .merge(overview::routes(context, config, &clients.order_status, &fleet, &decisions, &fault_injection))

@@ -7,7 +7,7 @@ use seckill_contract::{
 use serde_json::{Value, json};
 use utoipa::{OpenApi, openapi::security::SecurityRequirement};
 
-use super::{coupons, overview, recovery, rules, sales, webhooks};
+use super::{coupons, draws, overview, recovery, rules, sales, webhooks};
 use crate::{fault_injection::FaultInjection, http::openapi::complete};
 
 #[derive(OpenApi)]
@@ -21,6 +21,8 @@ use crate::{fault_injection::FaultInjection, http::openapi::complete};
         sales::resume_sale,
         sales::read_books,
         sales::list_books,
+        draws::read_draw_progress,
+        draws::set_beacon_value,
         coupons::read_coupon,
         coupons::put_coupon,
         rules::read_rules,
@@ -69,6 +71,7 @@ fn defaults_and_ranges() -> Value {
             "maxPerOrder": {"default": 1},
             "payWithinSeconds": {"default": 900, "minimum": 1, "maximum": 2_592_000},
             "captcha": {"default": false},
+            "maxUnpaidOrders": range(1, 1_000),
         }},
         "CouponBody": {"properties": {
             "discountCents": range(0, Cents::MAX_PRICE.get()),

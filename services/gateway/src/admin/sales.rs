@@ -64,8 +64,8 @@ pub(super) async fn list_sales(state: Shared) -> Json<Sales> {
 
 /// Create or replace a sale
 ///
-/// It replaces the whole sale: `maxPerOrder`, `payWithinSeconds` and `captcha` go back to their defaults if they are left
-/// out. To restock, or to change only some fields, use `PATCH`.
+/// It replaces the whole sale: `maxPerOrder`, `payWithinSeconds`, `captcha` and the other optional fields go back to their
+/// defaults if they are left out. To restock, or to change only some fields, use `PATCH`.
 #[utoipa::path(put, path = "/admin/v1/sales/{saleId}", tag = "Sales",
     params(
         ("saleId" = SaleId, Path),
@@ -78,7 +78,7 @@ pub(super) async fn list_sales(state: Shared) -> Json<Sales> {
     })),
     responses(
         (status = 200, description = "The sale", body = Sale),
-        (status = 409, description = "`stock` is below what is already taken, or the sale exists and must not"),
+        (status = 409, description = "`stock` is below what is already taken, the sale exists and must not, or its draw is too far on for the change"),
         (status = 503), (status = 504),
     ),
 )]
@@ -203,7 +203,7 @@ impl SalePatch {
             ));
         }
         let mut document = json!(sale);
-        json_patch::merge(&mut document, &json!({"saleId": null, "frozen": null, "version": null}));
+        json_patch::merge(&mut document, &json!({"saleId": null, "frozen": null, "version": null, "commitment": null}));
         json_patch::merge(&mut document, &Value::Object(self.fields.clone()));
         let body: SaleBody = body::from_value(&document)?;
         body.check().map(|()| body)

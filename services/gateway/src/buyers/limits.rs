@@ -31,6 +31,7 @@ pub(super) struct Limits {
     pub store: SharedStore,
     pub users: KeyedLimiter,
     pub total: LeasedLimiter,
+    pub captcha_guesses: KeyedLimiter,
     rules: LiveRules,
     given_back: KeyedLimiter,
     buyer_routes: KeyedLimiter,
@@ -49,10 +50,11 @@ pub(super) enum PublicRoute {
     Quote,
     Recommendations,
     Pages,
+    Draw,
 }
 
 impl PublicRoute {
-    const NAMES: [&str; 7] = ["sign-in", "sales", "sale", "stock", "quote", "recommendations", "pages"];
+    const NAMES: [&str; 8] = ["sign-in", "sales", "sale", "stock", "quote", "recommendations", "pages", "draw"];
 }
 
 impl Limits {
@@ -60,6 +62,7 @@ impl Limits {
         Self {
             users: KeyedLimiter::new(store.clone(), "user", USERS_REMEMBERED),
             total: LeasedLimiter::new(store.clone(), "total", "all"),
+            captcha_guesses: KeyedLimiter::new(store.clone(), "captcha", POLLERS_REMEMBERED),
             rules: rules.clone(),
             given_back: KeyedLimiter::new(store.clone(), "given-back", POLLERS_REMEMBERED),
             buyer_routes: KeyedLimiter::new(store.clone(), "route", POLLERS_REMEMBERED),

@@ -26,7 +26,7 @@ use self::{
     degradation::Degradation,
     limits::{Limits, PublicRoute},
     purchase::{EarlyRefusals, LogRefusals, Purchases},
-    routes::{notices, orders, sales, sessions, stream},
+    routes::{draws, notices, orders, sales, sessions, stream},
     sampling::Sampler,
 };
 use crate::{
@@ -118,6 +118,7 @@ fn start(context: &ServiceContext, needs: &Needs) -> (Router, Arc<Purchases>) {
         .merge(routes::purchase::routes(&purchases))
         .merge(sessions::routes(context, identity, &limits, catalog, &degradation, &captchas))
         .merge(sales::routes(context, &clients.coupon, &limits, catalog, &degradation))
+        .merge(draws::routes(context, &clients.order_status, &limits, catalog))
         .merge(orders::routes(context, &clients.order_status, &limits, &sampler, catalog, fleet))
         .merge(notices::routes(context, clients, &limits))
         .merge(stream::routes(context, &clients.notify, &limits, &degradation))

@@ -7,7 +7,7 @@ use seckill_contract::{
 use serde_json::{Value, json};
 use utoipa::OpenApi;
 
-use super::routes::{notices, orders, purchase, sales, sessions, stream};
+use super::routes::{draws, notices, orders, purchase, sales, sessions, stream};
 use crate::http::openapi::complete;
 
 #[derive(OpenApi)]
@@ -25,6 +25,8 @@ use crate::http::openapi::complete;
         sales::read_stock,
         sales::quote,
         sales::recommend,
+        draws::read_draw,
+        draws::list_entries,
         purchase::buy,
         orders::list_orders,
         orders::read_order,

@@ -20,9 +20,10 @@ use chrono::Utc;
 use moka::{policy::EvictionPolicy, sync::Cache};
 use seckill_contract::{
     Feature, Priority, Quantity, SaleId, Time,
+    draws::Draw,
     error::{Problem, Reason},
     internal::{
-        fleet::{ForgetWinner, RefreshCatalog},
+        fleet::{CountTurnedAway, ForgetWinner, RefreshCatalog},
         stock::{ReadStockSnapshot, StockSnapshot},
     },
     sales::{Sale, SaleView, Sales, Stock},
@@ -87,6 +88,8 @@ pub(crate) struct SaleState {
     pub limiter: LeasedLimiter,
     pub lease: Arc<SoldOutLease>,
     pub winners: Winners,
+    /// Attempts to enter its draw that a shared limit or an overload refused.
+    pub turned_away: AtomicU64,
 }
 
 impl Listing {
@@ -103,6 +106,14 @@ impl Listing {
     pub fn closed(&self, now: Time, instant: Instant) -> Option<Reason> {
         let by_the_clock = |reason: &Reason| matches!(reason, Reason::NotStarted | Reason::Ended);
         self.sale.closed(self.remaining, now).filter(|reason| by_the_clock(reason) || self.is_fresh(instant))
+    }
+
+    /// Its draw, as it was announced.
+    pub fn draw(&self) -> Result<Draw, Problem> {
+        let Sale { commitment: Some(commitment), draw_at: Some(draw_at), beacon, .. } = &self.sale else {
+            return Err(Problem::new(Reason::NotFound, "the sale is not a draw"));
+        };
+        Ok(Draw::new(commitment.clone(), *draw_at, beacon.clone()))
     }
 
     /// Whether it is recent enough to refuse a buyer by.
@@ -143,6 +154,8 @@ impl Catalog {
             ready(Ok(()))
         });
         let catalog = self.clone();
+        let api = api.on(move |_, call: CountTurnedAway, _| ready(Ok(catalog.turned_away(&call.sale_id))));
+        let catalog = self.clone();
         api.on(move |_, _: RefreshCatalog, _| {
             let catalog = catalog.clone();
             async move {
@@ -167,6 +180,10 @@ impl Catalog {
 
     pub fn forget_winner(&self, ForgetWinner { sale_id, buyer }: &ForgetWinner) {
         self.get(sale_id.as_str()).inspect(|listing| listing.state.winners.forget(buyer));
+    }
+
+    pub fn turned_away(&self, sale_id: &SaleId) -> u64 {
+        self.get(sale_id.as_str()).map_or(0, |listing| listing.state.turned_away.load(SeqCst))
     }
 
     /// The sale, if it is known already.
@@ -264,6 +281,7 @@ impl Catalog {
                     limiter: LeasedLimiter::new(self.limit_store.clone(), "product", sale.sale_id.as_str()),
                     lease: Arc::new(SoldOutLease::new(sale.sale_id.clone(), self.leases.clone())),
                     winners: Winners::default(),
+                    turned_away: AtomicU64::new(0),
                 })
             });
             if earlier.is_some_and(|earlier| remaining > earlier.remaining) {

@@ -14,6 +14,10 @@ import { t } from './language.js';
  * @property {number} maxPerOrder
  * @property {number} payWithinSeconds
  * @property {boolean} captcha
+ * @property {number} [maxUnpaidOrders]
+ * @property {string} [drawAt] Only a draw has it.
+ * @property {string} [beacon]
+ * @property {string} [commitment]
  * @property {boolean} frozen
  * @property {string | null} closed
  * @property {number | null} remaining

@@ -6,6 +6,7 @@ import { t } from '../base/language.js';
 import { reasonName } from '../base/sale.js';
 import { admin } from './admin.js';
 import { commandButton, report } from './command.js';
+import { showDraw } from './draw.js';
 import { editSale, newSale } from './sale-form.js';
 
 /** @import { Sale, Sales } from '../base/sale.js' */
@@ -46,13 +47,15 @@ function row({ sale }) {
     sale.frozen ? t('Selling again', '已恢复销售') : t('Frozen', '已冻结'));
   const freeze = commandButton({ class: 'small' }, toggle);
   const edit = h('button', { class: 'small', click: () => editSale(sale) }, t('Edit', '编辑'));
+  const draw = h('button', { class: 'small', click: () => showDraw(sale) }, t('Draw', '抽签'));
   const node = h('tr', { 'data-sale': sale.saleId },
     h('th', { scope: 'row' }, title, about), h('td', {}, state), ...figures.map(({ cell }) => cell), h('td', {}, balance),
-    h('td', {}, h('div', { class: 'row' }, freeze, edit)));
+    h('td', {}, h('div', { class: 'row' }, freeze, edit, draw)));
 
   /** @param {Line} line */
   function update({ sale: latest, books }) {
     sale = latest;
+    draw.hidden = !sale.drawAt;
     setText(title, sale.title);
     setText(about, `${sale.saleId} · ${money(sale.priceCents)}`);
     setText(state, sale.closed ? reasonName(sale.closed) : t('Open', '进行中'));

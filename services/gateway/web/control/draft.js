@@ -103,6 +103,13 @@ export function timeField(label) {
   return { ...textField(label, { type: 'datetime-local', step: 1 }), format, parse: (text) => new Date(text).toISOString() };
 }
 
+/** The same field, which may be left blank, and is then null. @param {Field} required @returns {Field} */
+export function optional(required) {
+  const { input, format, parse } = required;
+  input.required = false;
+  return { ...required, format: (value) => (value === undefined || value === null ? '' : format(value)), parse: (text) => (text.trim() === '' ? null : parse(text)) };
+}
+
 /** @param {string} label @param {string} [hint] @returns {Field} */
 export function checkField(label, hint) {
   const input = h('input', { type: 'checkbox' });

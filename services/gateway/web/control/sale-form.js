@@ -5,7 +5,7 @@ import { t } from '../base/language.js';
 import { inMinutes } from '../base/time.js';
 import { admin } from './admin.js';
 import { commandForm, failure, isConflict, refusal } from './command.js';
-import { Draft, checkField, numberField, textField, timeField } from './draft.js';
+import { Draft, checkField, numberField, optional, textField, timeField } from './draft.js';
 
 /** @import { Sale, Sales } from '../base/sale.js' */
 /** @typedef {Sale & {version?: number}} VersionedSale */
@@ -20,7 +20,7 @@ export function newSale() {
     try {
       await admin('PUT', `/sales/${id.input.value}`, draft.values(), { 'If-None-Match': '*' });
     } catch (error) {
-      throw isConflict(error) ? refusal(t('Not saved: a sale with this id exists already.', '未保存：已存在使用该 ID 的活动。')) : error;
+      throw isConflict(error) && (await readSale(id.input.value)) ? refusal(t('Not saved: a sale with this id exists already.', '未保存：已存在使用该 ID 的活动。')) : error;
     }
   });
 }
@@ -75,6 +75,9 @@ function saleFields() {
     endsAt: timeField(t('Ends', '结束时间')),
     maxPerOrder: numberField(t('Most in one order', '每单限购'), { min: 1 }),
     payWithinSeconds: numberField(t('Seconds to pay', '支付时限（秒）'), { min: 1 }),
+    maxUnpaidOrders: optional(numberField(t('Unpaid orders allowed a buyer (optional)', '每人最多可弃单次数（选填）'), { min: 1 })),
+    drawAt: optional(timeField(t('Draw at (blank: first come, first served)', '开奖时间（留空则先到先得）'))),
+    beacon: optional(textField(t('Public random value to wait for (optional)', '需等待的公开随机数（选填）'), {})),
     captcha: checkField(t('Ask for a captcha', '需要验证码')),
   };
 }
@@ -97,6 +100,9 @@ function openDialog(heading, id, fields, save) {
       fields.startsAt.node,
       fields.endsAt.node,
       h('div', { class: 'fields' }, fields.maxPerOrder.node, fields.payWithinSeconds.node),
+      fields.drawAt.node,
+      fields.beacon.node,
+      fields.maxUnpaidOrders.node,
       fields.captcha.node,
       problem,
       h('button', { class: 'primary' }, t('Save', '保存'))));

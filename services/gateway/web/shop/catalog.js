@@ -68,15 +68,17 @@ function ticket(sale, onChoose) {
     sale = latest;
     const [toStart, toEnd] = [Date.parse(sale.startsAt) - serverNow(), Date.parse(sale.endsAt) - serverNow()];
     // The button opens with the countdown, without waiting for the next refresh.
-    const byServer = sale.closed === 'not_started' ? null : sale.closed;
+    // A draw that is sold out may still have room on standby.
+    const byServer = sale.closed === 'not_started' || (sale.drawAt && sale.closed === 'sold_out') ? null : sale.closed;
+    const toDraw = Date.parse(sale.drawAt ?? '') - serverNow();
     const closed = toStart > 0 ? 'not_started' : toEnd <= 0 ? 'ended' : byServer;
     const own = ownBusiness(sale.saleId);
     const stale = sale.fromCache || unreachable;
-    setText(clock, timeLeft(toStart, toEnd));
+    setText(clock, timeLeft(toStart, toDraw, toEnd));
     setText(title, sale.title);
     setText(price, money(sale.priceCents));
     setText(stock, unitsLeft(sale, stale));
-    setText(buy, own ?? (closed ? reasonName(closed) : t('Buy', '立即抢购')));
+    setText(buy, own ?? (closed ? reasonName(closed) : invitation(toDraw)));
     stock.className = stale || sale.remaining === null ? 'hint warn' : 'hint';
     bar.style.width = `${(100 * (sale.remaining ?? 0)) / Math.max(1, sale.stock)}%`;
     buy.disabled = closed !== null && own === null;
@@ -92,9 +94,16 @@ function ownBusiness(saleId) {
   return unsettled(saleId) ? t('Review purchase', '处理这次购买') : null;
 }
 
-/** @param {number} toStart @param {number} toEnd */
-function timeLeft(toStart, toEnd) {
+/** @param {number} toDraw NaN in a race. */
+function invitation(toDraw) {
+  if (toDraw > 0) return t('Enter the draw', '报名抽签');
+  return toDraw <= 0 ? t('Join the standby list', '加入候补') : t('Buy', '立即抢购');
+}
+
+/** @param {number} toStart @param {number} toDraw @param {number} toEnd */
+function timeLeft(toStart, toDraw, toEnd) {
   if (toStart > 0) return t(`Starts in ${countdown(toStart)}`, `距开始 ${countdown(toStart)}`);
+  if (toDraw > 0) return t(`Draw in ${countdown(toDraw)}`, `距开奖 ${countdown(toDraw)}`);
   return toEnd > 0 ? t(`Ends in ${countdown(toEnd)}`, `距结束 ${countdown(toEnd)}`) : reasonName('ended');
 }
 

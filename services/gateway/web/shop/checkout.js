@@ -21,6 +21,8 @@ const IN_DOUBT = t(
   '没有收到答复，这次购买可能已经提交。再次提交只会补上未完成的购买，不会重复下单。',
 );
 
+const DRAW_TERMS = t('You have one entry, and pay only if you are drawn. You may close this page meanwhile.', '每人只有一次报名，中签后才需付款。等待期间可以关闭本页。');
+
 /** The sale whose checkout is open. @type {string | null} */
 let current = null;
 
@@ -41,7 +43,7 @@ export function checkout(sale) {
   const status = h('p', { class: 'warn', role: 'status' });
   const submit = h('button', { class: 'primary' });
   const discard = h('button', { type: 'button', click: giveUp }, t('Discard', '放弃'));
-  const details = h('div', { class: 'stack' }, basket.choices, captcha.node, basket.sum, refusal.node);
+  const details = h('div', { class: 'stack' }, basket.choices, captcha.node, basket.sum, sale.drawAt && h('p', { class: 'hint' }, DRAW_TERMS), refusal.node);
   const dialog = modal(sale.title, t('Close', '关闭'), form({ class: 'checkout stack' }, press, details, status, submit, discard));
 
   // The sale, the buyer's orders and their other tabs all go on changing behind the dialog.
@@ -68,7 +70,8 @@ export function checkout(sale) {
     submit.disabled = basket.isJustRepriced();
     if (ordered) ask(t('You already have an order in this sale.', '您在本场活动已有订单。'), t('See your order', '查看订单'));
     else if (earlier) ask(IN_DOUBT, t('Send it again', '再次提交'));
-    else ask('', basket.isRepriced() ? t('Order at the new price', '按新价格下单') : t('Place order', '提交订单'));
+    else if (basket.isRepriced()) ask('', t('Order at the new price', '按新价格下单'));
+    else ask('', sale.drawAt ? t('Enter', '报名') : t('Place order', '提交订单'));
   }
 
   /** @param {string} note @param {string} action */
@@ -93,7 +96,7 @@ export function checkout(sale) {
     try {
       const { orderId, status, reserved } = await purchase(saleId, wish, showWait, closed.signal);
       // A repeat may find an order that has moved on, and the `202` has none of its details.
-      const order = status === 'queued' ? { orderId, saleId, status, reserved } : { orderId, saleId, status: 'unread' };
+      const order = status === 'queued' ? { orderId, saleId, status, reserved, commitment: sale.commitment } : { orderId, saleId, status: 'unread' };
       announce(order);
       if (dialog.open) leadTo(order);
     } catch (error) {

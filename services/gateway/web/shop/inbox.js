@@ -6,10 +6,11 @@ import { open } from '../base/http.js';
 import { t } from '../base/language.js';
 import { titleOf } from './catalog.js';
 import { events } from './events.js';
+import { hearOf } from './orders.js';
 import { api, buyer } from './session.js';
 import { statusName } from './wording.js';
 
-/** @typedef {{id: string, saleId: string | null, kind: string, at: string, refundCents?: number}} Notice */
+/** @typedef {{id: string, orderId: string, saleId: string | null, kind: string, reason?: string | null, at: string, refundCents?: number}} Notice */
 
 const SHOWN = 8;
 
@@ -61,6 +62,7 @@ export async function listen(onNotice) {
 function add(arrived) {
   const unique = new Map([...arrived, ...notices].map((notice) => [notice.id, notice]));
   notices = [...unique.values()].sort((a, b) => Date.parse(b.at) - Date.parse(a.at)).slice(0, SHOWN);
+  for (const { orderId, saleId } of notices.filter(({ reason }) => reason === 'not_drawn')) hearOf(orderId, saleId);
   drawInbox();
 }
 

@@ -6,6 +6,7 @@ import { asRefusal } from '../base/http.js';
 import { t } from '../base/language.js';
 import { serverNow, serverTimeIsKnown } from '../base/time.js';
 import { saleOf, titleOf } from './catalog.js';
+import { checkButton, describeEntry } from './draw.js';
 import { allOrders, announce, isOverdue, ordersState, refreshOrder } from './orders.js';
 import { attempts, isUnanswered } from './purchase.js';
 import { api, buyer } from './session.js';
@@ -35,7 +36,7 @@ export function showOrder({ orderId }) {
 export function describe(order) {
   switch (order.status) {
     case 'unread': return t('Looking up this order…', '正在查询这笔订单…');
-    case 'queued': return describeWait(order);
+    case 'queued': return describeEntry(order) || describeWait(order);
     case 'confirmed': return describeDeadline(order);
     case 'expired': return t('It was not paid in time.', '未在时限内支付。');
     case 'rejected': return whyRejected(order.reason);
@@ -66,8 +67,9 @@ function row(order) {
   const pay = h('button', { class: 'primary', click: () => act('payment', { amountCents: order.amountCents }) }, t('Pay', '支付'));
   const cancel = h('button', { click: () => act('cancellation') }, t('Cancel', '取消订单'));
   const actions = h('div', { class: 'row' }, pay, cancel);
+  const check = checkButton(() => order);
   const node = h('li', { id: `order-${order.orderId}`, class: 'order stack', tabindex: -1 },
-    h('div', { class: 'spread' }, title, amount), progress, note, couponNote, problem, actions);
+    h('div', { class: 'spread' }, title, amount), progress, note, couponNote, problem, actions, check.node);
 
   /** Both actions are idempotent, so after a failure the buyer can simply press again. @param {string} action @param {unknown} [body] */
   async function act(action, body) {
@@ -95,6 +97,7 @@ function row(order) {
     setText(amount, typeof order.amountCents === 'number' && order.status !== 'rejected' ? money(order.amountCents) : '');
     setText(note, describe(order));
     setText(couponNote, describeCoupon(order));
+    check.update();
     actions.hidden = order.status !== 'confirmed' || isOverdue(order);
     if (actions.hidden) setText(problem, '');
     if (node.dataset.status !== order.status) fill(progress, ...steps(order.status));

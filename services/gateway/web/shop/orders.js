@@ -19,6 +19,8 @@ import { api, buyer, ownRecords } from './session.js';
  * @property {string | null} [couponStatus]
  * @property {string | null} [payBy]
  * @property {string | null} [createdAt]
+ * @property {number} [rank]
+ * @property {string} [commitment] Its draw's, as this browser saw it when the buyer entered.
  * @property {boolean} [reserved] Known only from the `202`: whether units were set aside.
  */
 
@@ -90,6 +92,11 @@ export async function refreshOrders() {
   }
 }
 
+/** Takes up an order that a notice names, such as an entry made on another device. @param {string} orderId @param {string | null} saleId */
+export function hearOf(orderId, saleId) {
+  if (!orders.has(orderId)) learn({ orderId, saleId, status: 'unread' });
+}
+
 /** Asks after each order that the list leaves out, or that can change with no notice. */
 export async function refreshUndecided() {
   const lookups = await Promise.allSettled(allOrders().filter(isUndecided).map(({ orderId }) => refreshOrder(orderId)));
@@ -120,7 +127,8 @@ function learn(news) {
   const order = { ...known, ...news, saleId: news.saleId ?? known?.saleId };
   orders.set(order.orderId, order);
   unverified.delete(order.orderId);
-  if (OPEN.includes(order.status)) stored.set(order.orderId, order);
+  // An entry that lost may be in no list either, and its buyer may still want to check the draw.
+  if (OPEN.includes(order.status) || (order.reason === 'not_drawn' && !order.createdAt)) stored.set(order.orderId, order);
   else stored.delete(order.orderId);
   settlePurchase(order);
 }

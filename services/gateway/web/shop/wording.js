@@ -22,11 +22,14 @@ const REJECTIONS = {
   frozen: t('The sale was paused.', '当时活动已暂停。'),
   sold_out: t('It sold out before your turn.', '轮到您之前已售罄。'),
   insufficient_stock: t('Fewer were left than you asked for.', '剩余数量少于您要买的数量。'),
+  not_drawn: t('Your turn in the draw did not come.', '本次抽签未能轮到您。'),
+  price_changed: t('The price changed before your turn.', '轮到您之前价格已变动。'),
   already_ordered: t('You already had an order in this sale.', '您在本场活动已有订单。'),
 };
 
 /** Refusals whose own message is written for a programmer, or that the page says more about. @type {Record<string, string>} */
 const REFUSALS = {
+  idempotency_conflict: t('You have entered already, with another quantity or coupon', '您已用其他数量或优惠码报过名'),
   invalid_request: t('That was not accepted. Please check what you entered', '未能受理，请检查填写的内容'),
   not_found: t('The shop no longer has this', '商城中已找不到此项'),
   outcome_unknown: t('No answer came in time', '未能及时得到答复'),

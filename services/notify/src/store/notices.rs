@@ -37,7 +37,8 @@ impl Store {
         let texts = |of: fn(&OrderEvent) -> &str| events.iter().map(of).collect::<Vec<_>>();
         let insert = self.database.run(deadline, |mut db| async move {
             // The lock is taken before any id is drawn and held until the commit. As this is one statement, a replica
-            // that freezes cannot keep it. A buyer is waiting to hear `confirmed` or `rejected`, so those are important.
+            // that freezes cannot keep it. A buyer is waiting to hear `confirmed` or `rejected`, so those are important,
+            // but for a draw's many losers.
             let query = sqlx::query!(
                 "WITH locked AS (
                      SELECT pg_advisory_xact_lock('notify.notices'::regclass::oid::bigint)
@@ -48,7 +49,7 @@ impl Store {
                  ), statuses AS (
                      INSERT INTO notify.notices (order_id, kind, buyer, sale_id, reason, at)
                      SELECT order_id, kind, buyer, sale_id, reason, at FROM events WHERE refund_cents IS NULL
-                     ON CONFLICT DO NOTHING RETURNING id, kind IN ('confirmed', 'rejected') AS important
+                     ON CONFLICT DO NOTHING RETURNING id, kind IN ('confirmed', 'rejected') AND reason IS DISTINCT FROM 'not_drawn' AS important
                  ), refunds AS (
                      INSERT INTO notify.refund_notices (order_id, buyer, sale_id, refund_cents, at)
                      SELECT order_id, buyer, sale_id, refund_cents, at FROM events WHERE refund_cents IS NOT NULL

@@ -17,7 +17,7 @@ use seckill_contract::{
     events::Origin,
     internal::{
         records::Purchase,
-        stock::{ReadSoldOutLease, ReadStockSnapshot, Reservation, Reserve},
+        stock::{Offer, ReadSoldOutLease, ReadStockSnapshot, Reservation, Reserve},
     },
     rules::{self, Dependency},
     sales::Sale,
@@ -65,7 +65,8 @@ impl StockClient {
         deadline: Deadline,
     ) -> Result<Reservation, CallError> {
         let purchases = vec![purchase.clone()];
-        let call = &Reserve { purchases, from_waiting_list: false, pause_if_frozen: false, behind_waiters };
+        let call =
+            &Reserve { purchases, from_waiting_list: false, pause_if_frozen: false, behind_waiters, offer: None };
         let in_doubt = &AtomicBool::new(false);
         let attempt = |deadline| async move {
             // The purchase carries its own origin.
@@ -88,8 +89,21 @@ impl StockClient {
     /// One call, so that they are judged in this order.
     pub(crate) async fn reserve_waiters(&self, waiters: &[Purchase]) -> Result<Vec<Reservation>, CallError> {
         let purchases = waiters.to_vec();
-        let call = Reserve { purchases, from_waiting_list: true, pause_if_frozen: true, behind_waiters: false };
+        let call =
+            Reserve { purchases, from_waiting_list: true, pause_if_frozen: true, behind_waiters: false, offer: None };
         self.buying.call(&call, &RequestContext::background()).await
+    }
+
+    /// The same for a draw's entries.
+    pub(crate) async fn offer(&self, entries: &[Purchase], offer: Offer) -> Result<Vec<Reservation>, CallError> {
+        let (purchases, offer) = (entries.to_vec(), Some(offer));
+        let call = Reserve { purchases, from_waiting_list: true, pause_if_frozen: true, behind_waiters: false, offer };
+        self.buying.call(&call, &RequestContext::background()).await
+    }
+
+    /// A sale and its remaining units.
+    pub(crate) fn last_seen(&self, sale: &SaleId) -> Option<Arc<(Sale, i64)>> {
+        self.copy.get(sale)
     }
 
     /// Whether purchases are likely to join the waiting list.
@@ -104,9 +118,7 @@ impl StockClient {
         telemetry::cache_request("stock-copy", seen.is_some());
         match seen.as_deref() {
             Some((sale, remaining)) if sale.closed(Some(*remaining), purchase.requested_at).is_some() => 0,
-            Some((_, remaining)) => {
-                (remaining * i64::from(rule.per_unit)).clamp(rule.min.into(), rule.max.into()) as u32
-            }
+            Some((_, remaining)) => list_bound(*remaining, rule),
             None => rule.min,
         }
     }
@@ -128,6 +140,11 @@ impl StockClient {
             }
         }
     }
+}
+
+/// How many may wait for this many units.
+pub(crate) fn list_bound(remaining: i64, rule: &rules::WaitingList) -> u32 {
+    (remaining * i64::from(rule.per_unit)).clamp(rule.min.into(), rule.max.into()) as u32
 }
 
 fn no_redis() -> CallError {

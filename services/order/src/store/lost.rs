@@ -9,13 +9,14 @@ use sqlx::{Postgres, pool::PoolConnection};
 use super::Store;
 
 impl Store {
-    /// Those of `orders` that have neither a row nor a place on a waiting list.
+    /// Those of `orders` that have neither a row nor a place on a waiting list or in a draw.
     pub(crate) async fn absent(&self, deadline: Deadline, mut orders: Vec<OrderId>) -> Result<Vec<OrderId>, CallError> {
         let ids = &Vec::from_iter(orders.iter().map(OrderId::as_str));
         let read = |mut db: PoolConnection<Postgres>| async move {
             let query = sqlx::query_scalar!(
                 r#"SELECT order_id AS "order_id!" FROM orders.orders WHERE order_id = ANY ($1)
-                   UNION ALL SELECT order_id FROM orders.waiters WHERE order_id = ANY ($1)"#,
+                   UNION ALL SELECT order_id FROM orders.waiters WHERE order_id = ANY ($1)
+                   UNION ALL SELECT order_id FROM orders.entries WHERE order_id = ANY ($1)"#,
                 ids as &[&str],
             );
             query.fetch_all(&mut *db).await

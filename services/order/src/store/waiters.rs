@@ -212,17 +212,17 @@ fn seconds(seconds: Option<f64>) -> Duration {
     Duration::try_from_secs_f64(seconds.unwrap_or_default()).unwrap_or_default()
 }
 
-/// A waiter as PostgreSQL gives it.
-struct Columns {
-    order_id: String,
-    sale_id: String,
-    buyer: String,
-    quantity: i32,
-    coupon_code: Option<String>,
-    price_cents: Option<i64>,
-    request_id: String,
-    traceparent: Option<String>,
-    requested_at: Time,
+/// A waiter or an entry as PostgreSQL gives it.
+pub(super) struct Columns {
+    pub(super) order_id: String,
+    pub(super) sale_id: String,
+    pub(super) buyer: String,
+    pub(super) quantity: i32,
+    pub(super) coupon_code: Option<String>,
+    pub(super) price_cents: Option<i64>,
+    pub(super) request_id: String,
+    pub(super) traceparent: Option<String>,
+    pub(super) requested_at: Time,
 }
 
 impl TryFrom<Columns> for Purchase {
@@ -238,6 +238,7 @@ impl TryFrom<Columns> for Purchase {
             price_cents: row.price_cents.map(Cents::try_from).transpose()?,
             requested_at: row.requested_at,
             origin: Origin { request_id: row.request_id, traceparent: row.traceparent },
+            is_entry: false,
         })
     }
 }

@@ -1,14 +1,14 @@
 //! The holds in Redis. Each method is one script on one sale, so it is atomic, and safe to repeat.
 
-use std::time::Duration;
+use std::{borrow::Cow, time::Duration};
 
 use redis::{FromRedisValue, ScriptInvocation};
 use seckill_contract::{
-    CouponCode, OrderId, SaleId,
+    CouponCode, OrderId, Quantity, SaleId,
     error::Reason,
     internal::{
         records::{Hold, Purchase, Terms},
-        stock::{Reservation, Reserve, SoldOutLease},
+        stock::{Offer, Reservation, Reserve, SoldOutLease},
     },
 };
 use seckill_resilience::{CallError, Deadline};
@@ -37,11 +37,13 @@ pub(crate) enum Standing {
     NobodyWaits,
     BehindWaiters,
     Waited { pause_if_frozen: bool },
+    Drawn(Offer),
 }
 
 impl Standing {
     pub(crate) fn of(call: &Reserve) -> Self {
         match call {
+            Reserve { offer: Some(offer), .. } => Self::Drawn(*offer),
             Reserve { from_waiting_list: true, .. } => Self::Waited { pause_if_frozen: call.pause_if_frozen },
             Reserve { behind_waiters: true, .. } => Self::BehindWaiters,
             _ => Self::NobodyWaits,
@@ -49,15 +51,19 @@ impl Standing {
     }
 
     pub(crate) fn has_waited(self) -> bool {
-        matches!(self, Self::Waited { .. })
+        matches!(self, Self::Waited { .. } | Self::Drawn(_))
     }
 
-    fn as_str(self) -> &'static str {
+    fn for_script(self) -> Cow<'static, str> {
         match self {
-            Self::NobodyWaits => "new",
-            Self::BehindWaiters => "behind",
-            Self::Waited { pause_if_frozen: false } => "waited",
-            Self::Waited { pause_if_frozen: true } => "waited_pausing",
+            Self::NobodyWaits => "new".into(),
+            Self::BehindWaiters => "behind".into(),
+            Self::Waited { pause_if_frozen: false } => "waited".into(),
+            Self::Waited { pause_if_frozen: true } => "waited_pausing".into(),
+            Self::Drawn(Offer { yields_to, is_last }) => {
+                let offer = if is_last { "last_offer" } else { "offer" };
+                format!("{offer}:{}", yields_to.map_or(0, Quantity::get)).into()
+            }
         }
     }
 }
@@ -73,7 +79,7 @@ impl Holds {
         let mut call = on_sale(script!("reserve"), sale);
         for Arrival { purchase, standing } in arrivals {
             let seen_price = purchase.price_cents.map(|price| price.get().to_string()).unwrap_or_default();
-            call.arg(standing.as_str()).arg(purchase.order_id.as_str()).arg(purchase.buyer.as_str());
+            call.arg(&*standing.for_script()).arg(purchase.order_id.as_str()).arg(purchase.buyer.as_str());
             call.arg(purchase.quantity.get()).arg(coupon(purchase)).arg(seen_price);
             call.arg(purchase.requested_at.timestamp_millis()).arg(json(purchase)?);
         }

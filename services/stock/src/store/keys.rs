@@ -42,7 +42,7 @@ pub(crate) fn key(sale: &SaleId, part: &str) -> String {
 
 pub(super) fn on_sale(script: &'static Script, sale: &SaleId) -> ScriptInvocation<'static> {
     let mut call = script.prepare_invoke();
-    for part in ["sale", "holds", "buyers", "requests", "unrecorded", "accepted"] {
+    for part in ["sale", "holds", "buyers", "requests", "unrecorded", "accepted", "unpaid"] {
         call.key(key(sale, part));
     }
     call

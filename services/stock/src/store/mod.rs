@@ -5,6 +5,7 @@ pub(crate) mod ledger;
 pub(crate) mod sales;
 
 mod keys;
+mod options;
 mod sale_state;
 
 #[cfg(test)]

@@ -54,6 +54,8 @@ impl Holds {
             ("maxPerOrder", row.max_per_order.get().into()),
             ("payWithin", row.pay_within_seconds.into()),
             ("frozen", row.frozen.into()),
+            ("draw", row.draw_at.is_some().into()),
+            ("maxUnpaid", row.max_unpaid_orders.unwrap_or_default().into()),
         ]);
         self.invoke(deadline, &call).await
     }

@@ -1,18 +1,19 @@
 //! The sales in PostgreSQL.
 
 use seckill_contract::{
-    Cents, InvalidValue, Quantity, SaleId, Time, Title,
+    Beacon, Cents, InvalidValue, Quantity, SaleId, Time, Title,
     sales::{Sale, SaleBody},
 };
 use seckill_resilience::{CallError, Deadline};
 use seckill_runtime::Database;
 use sqlx::{
-    Postgres,
+    Connection, Postgres,
+    pool::PoolConnection,
     postgres::{PgArguments, PgRow},
     query::Map,
 };
 
-use super::FencingToken;
+use super::{FencingToken, options};
 
 pub(crate) struct Sales(pub(crate) Database);
 
@@ -33,17 +34,31 @@ pub(crate) struct SaleRow {
     pub(crate) revision: i64,
     pub(crate) epoch: i64,
     pub(crate) created_at: Time,
+    pub(crate) max_unpaid_orders: Option<i32>,
+    pub(crate) draw_at: Option<Time>,
+    pub(crate) beacon: Option<Beacon>,
+    pub(crate) commitment: Option<String>,
 }
 
-/// A checked query with a sale's columns between its two halves.
+/// What came of storing a sale.
+#[derive(Debug)]
+pub(crate) enum Put {
+    Stored(Box<SaleRow>),
+    /// The revision has moved on, or more is sold.
+    Overtaken,
+    Refused(&'static str),
+}
+
+/// A checked query for the whole of the sales that `$sales` selects or returns.
 macro_rules! query_sales {
-    ($before:tt, $after:tt $(, $argument:expr)* $(,)?) => {
+    ($sales:tt $(, $argument:expr)* $(,)?) => {
         sqlx::query_as!(
             Columns,
-            $before
-                + " sale_id, title, price_cents, total, sold, starts_at, ends_at, max_per_order, pay_within_seconds,
-                    captcha, frozen, revision, epoch, created_at "
-                + $after,
+            "WITH sale AS (" + $sales + r#")
+             SELECT sale_id AS "sale_id!", title, price_cents, total, sold, starts_at, ends_at, max_per_order,
+                    pay_within_seconds, captcha, frozen, revision, epoch, created_at, max_unpaid_orders, draw_at, beacon,
+                    secret AS "secret?"
+             FROM sale LEFT JOIN stock.sale_options USING (sale_id) ORDER BY created_at, sale_id"#,
             $($argument),*
         )
     };
@@ -56,14 +71,13 @@ impl Sales {
 
     pub(crate) async fn read_these(&self, deadline: Deadline, sales: &[SaleId]) -> Result<Vec<SaleRow>, CallError> {
         let ids: Vec<&str> = sales.iter().map(SaleId::as_str).collect();
-        let query = || query_sales!("SELECT", "FROM stock.sales WHERE sale_id = ANY ($1)", &ids as &[&str]);
+        let query = || query_sales!("SELECT * FROM stock.sales WHERE sale_id = ANY ($1)", &ids as &[&str]);
         self.fetch(deadline, query).await.map_err(CallError::not_done)
     }
 
     /// Oldest first.
     pub(crate) async fn read_all(&self, deadline: Deadline) -> Result<Vec<SaleRow>, CallError> {
-        let query = || query_sales!("SELECT", "FROM stock.sales ORDER BY created_at, sale_id");
-        self.fetch(deadline, query).await.map_err(CallError::not_done)
+        self.fetch(deadline, || query_sales!("SELECT * FROM stock.sales")).await.map_err(CallError::not_done)
     }
 
     /// Changes whenever any sale's definition does.
@@ -72,16 +86,21 @@ impl Sales {
         self.0.run(deadline, |mut db| async move { query().fetch_one(&mut *db).await }).await
     }
 
-    /// Creates the sale (`revision` 0) or changes it. Gives nothing if the revision has moved on, or more is sold.
+    /// Creates the sale (`revision` 0) or changes it.
     pub(crate) async fn put(
         &self,
         deadline: Deadline,
         sale: &SaleId,
         body: &SaleBody,
         revision: i64,
-    ) -> Result<Option<SaleRow>, CallError> {
-        let query = || {
-            query_sales!(
+    ) -> Result<Put, CallError> {
+        let put = |mut db: PoolConnection<Postgres>| async move {
+            let mut transaction = db.begin().await?;
+            if let Some(objection) = options::objection(&mut transaction, sale, body).await? {
+                return transaction.rollback().await.map(|()| Err(objection));
+            }
+            options::write(&mut transaction, sale, body).await?;
+            let query = query_sales!(
                 "INSERT INTO stock.sales
                      (sale_id, title, price_cents, total, starts_at, ends_at, max_per_order, pay_within_seconds, captcha)
                  VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
@@ -89,8 +108,7 @@ impl Sales {
                  SET (title, price_cents, total, starts_at, ends_at, max_per_order, pay_within_seconds, captcha, revision)
                    = ($2, $3, $4, $5, $6, $7, $8, $9, sales.revision + 1)
                  WHERE sales.revision = $10 AND sales.sold <= $4
-                 RETURNING",
-                "",
+                 RETURNING *",
                 sale.as_str(),
                 body.title.as_str(),
                 body.price_cents.get(),
@@ -101,9 +119,32 @@ impl Sales {
                 body.pay_within_seconds,
                 body.captcha,
                 revision,
-            )
+            );
+            match query.fetch_optional(&mut *transaction).await? {
+                Some(row) => transaction.commit().await.map(|()| Ok(Some(row))),
+                None => transaction.rollback().await.map(|()| Ok(None)),
+            }
         };
-        Ok(self.fetch(deadline, query).await?.pop())
+        Ok(match self.0.run(deadline, put).await? {
+            Ok(Some(row)) => Put::Stored(Box::new(row.try_into().map_err(CallError::failed)?)),
+            Ok(None) => Put::Overtaken,
+            Err(objection) => Put::Refused(objection),
+        })
+    }
+
+    /// Why [`Sales::put`] would refuse `body`, if it would. It changes nothing.
+    pub(crate) async fn objection(
+        &self,
+        deadline: Deadline,
+        sale: &SaleId,
+        body: &SaleBody,
+    ) -> Result<Option<&'static str>, CallError> {
+        let ask = |mut db: PoolConnection<Postgres>| async move {
+            let mut transaction = db.begin().await?;
+            let objection = options::objection(&mut transaction, sale, body).await?;
+            transaction.rollback().await.map(|()| objection)
+        };
+        self.0.run(deadline, ask).await.map_err(CallError::not_done)
     }
 
     /// Makes a new revision, frozen or not if that is given.
@@ -115,8 +156,7 @@ impl Sales {
     ) -> Result<Option<SaleRow>, CallError> {
         let query = || {
             query_sales!(
-                "UPDATE stock.sales SET frozen = coalesce($2, frozen), revision = revision + 1 WHERE sale_id = $1 RETURNING",
-                "",
+                "UPDATE stock.sales SET frozen = coalesce($2, frozen), revision = revision + 1 WHERE sale_id = $1 RETURNING *",
                 sale.as_str(),
                 frozen,
             )
@@ -139,8 +179,7 @@ impl Sales {
         let query = || {
             query_sales!(
                 "UPDATE stock.sales SET epoch = CASE WHEN epoch_mark = $3 THEN epoch ELSE epoch + 1 END, epoch_mark = $3
-                 WHERE sale_id = $1 AND epoch = $2 RETURNING",
-                "",
+                 WHERE sale_id = $1 AND epoch = $2 RETURNING *",
                 sale.as_str(),
                 epoch,
                 token.0.as_str(),
@@ -179,6 +218,10 @@ struct Columns {
     revision: i64,
     epoch: i64,
     created_at: Time,
+    max_unpaid_orders: Option<i32>,
+    draw_at: Option<Time>,
+    beacon: Option<String>,
+    secret: Option<String>,
 }
 
 impl TryFrom<Columns> for SaleRow {
@@ -200,6 +243,10 @@ impl TryFrom<Columns> for SaleRow {
             revision: row.revision,
             epoch: row.epoch,
             created_at: row.created_at,
+            max_unpaid_orders: row.max_unpaid_orders,
+            draw_at: row.draw_at,
+            beacon: row.beacon.map(Beacon::try_from).transpose()?,
+            commitment: row.draw_at.and(row.secret).map(|secret| options::commitment(&secret)),
         })
     }
 }
@@ -210,9 +257,13 @@ impl From<&SaleRow> for Sale {
         body.max_per_order = row.max_per_order;
         body.pay_within_seconds = row.pay_within_seconds;
         body.captcha = row.captcha;
+        body.max_unpaid_orders = row.max_unpaid_orders;
+        body.draw_at = row.draw_at;
+        body.beacon = row.beacon.clone();
         let mut sale = Self::new(row.sale_id.clone(), body);
         sale.frozen = row.frozen;
         sale.version = row.revision;
+        sale.commitment = row.commitment.clone();
         sale
     }
 }

@@ -17,6 +17,7 @@ use super::{
     actors::release_of,
     stores::{Stores, arrivals, purchase, sale_of, sure},
 };
+use crate::store::sales::Put;
 use crate::{
     decide::Entry,
     store::{FencingToken, Shrunk, holds::Standing},
@@ -281,7 +282,7 @@ impl Sale {
     async fn put(&self, total: i64, revision: i64) {
         let row =
             sure(async |deadline| self.stores.sales.put(deadline, &self.id, &sale_of(total), revision).await).await;
-        let row = row.expect("the revision is the current one");
+        let Put::Stored(row) = row else { panic!("the revision is not the current one") };
         sure(async |deadline| self.stores.holds.define(deadline, &row, false).await).await;
     }
 

@@ -33,14 +33,19 @@ pub(super) struct SimulatedOrder<'a>(pub(super) &'a World);
 impl Backend for SimulatedOrder<'_> {
     async fn reserve(&self, purchase: &Purchase, behind_waiters: bool, _: Deadline) -> Step<Reservation> {
         let purchases = vec![purchase.clone()];
-        let call = Reserve { purchases, from_waiting_list: false, pause_if_frozen: false, behind_waiters };
+        let call = Reserve { purchases, from_waiting_list: false, pause_if_frozen: false, behind_waiters, offer: None };
         Ok(self.call_stock(call, 8).await?.remove(0))
     }
 
     async fn reserve_waiters(&self, waiters: &[Purchase]) -> Step<Vec<Reservation>> {
         let from_waiting_list = self.0.has(Safeguard::Tombstone);
-        let call =
-            Reserve { purchases: waiters.to_vec(), from_waiting_list, pause_if_frozen: true, behind_waiters: false };
+        let call = Reserve {
+            purchases: waiters.to_vec(),
+            from_waiting_list,
+            pause_if_frozen: true,
+            behind_waiters: false,
+            offer: None,
+        };
         let mut answers = self.call_stock(call, 5).await?;
         for answer in &mut answers {
             // Only without the tombstone: the refusal goes to the ledger, but Redis keeps no trace of it.
@@ -135,7 +140,7 @@ impl Backend for SimulatedOrder<'_> {
 
 impl SimulatedOrder<'_> {
     /// Now and then stock does not answer, though the call may yet reach it.
-    async fn call_stock(&self, call: Reserve, percent_lost: usize) -> Step<Vec<Reservation>> {
+    pub(super) async fn call_stock(&self, call: Reserve, percent_lost: usize) -> Step<Vec<Reservation>> {
         let Self(world) = self;
         if !world.unlucky(percent_lost) {
             return Ok(deliver(world, call).await);

@@ -106,6 +106,10 @@ impl Witness {
         self.decided.borrow_mut().insert(id.clone())
     }
 
+    pub(super) fn is_decided(&self, id: &OrderId) -> bool {
+        self.decided.borrow().contains(id)
+    }
+
     pub(super) fn excuse_failover(&self) {
         let decided = self.decided.borrow();
         for (_, promise) in self.promised.borrow_mut().iter_mut().filter(|(id, _)| !decided.contains(*id)) {
@@ -140,7 +144,7 @@ impl World {
             }
             // The waiting list keeps the purchase, but not its units.
             *promise = Promise::Decided;
-            let waiting = self.waiting.position(id).is_waiting;
+            let waiting = self.waiting.position(id).is_waiting || self.draw.has(id);
             if !waiting {
                 witness.lost.borrow_mut().insert(id.clone());
             }

@@ -7,7 +7,7 @@ use std::{future::ready, ops::Range, rc::Rc};
 use futures_util::{StreamExt, stream};
 
 use super::{
-    schedule::{Outcome, run},
+    schedule::{Outcome, run, run_draw},
     stores::Stores,
     world::Safeguard,
 };
@@ -20,6 +20,18 @@ async fn the_promises_hold_whatever_is_repeated_delayed_or_lost() {
     if let Some((seed, Outcome { broken, story })) = first_to_break(&stores, 0..60, None, "P").await {
         panic!("{story}\nseed {seed} breaks {broken:#?}");
     }
+}
+
+#[tokio::test]
+async fn a_draw_loses_no_entry_and_skips_no_rank_whatever_is_repeated_delayed_or_lost() {
+    let stores = Rc::new(Stores::open().await);
+    let runs = stream::iter(chosen(0..30)).map(async |seed| (seed, run_draw(stores.clone(), seed).await));
+    let mut winners = 0;
+    for (seed, Outcome { broken, story }) in runs.buffered(SEEDS_AT_ONCE).collect::<Vec<_>>().await {
+        assert!(broken.is_empty(), "{story}\nseed {seed} breaks {broken:#?}");
+        winners += story.split("\nhealing").next().unwrap().matches("Some(Sold)").count();
+    }
+    assert!(winners > 0, "no draw was served while there were faults");
 }
 
 #[tokio::test]
@@ -49,12 +61,15 @@ async fn first_to_break(
     without: Option<Safeguard>,
     promise: &str,
 ) -> Option<(u64, Outcome)> {
-    let seeds = std::env::var("PROTOCOL_SEEDS").map_or(seeds, |text| {
-        let range = text.split_once("..").and_then(|(from, to)| Some(from.parse().ok()?..to.parse().ok()?));
-        range.expect("PROTOCOL_SEEDS is written as FROM..TO")
-    });
-    let runs = stream::iter(seeds).map(|seed| async move { (seed, run(stores.clone(), seed, without).await) });
+    let runs = stream::iter(chosen(seeds)).map(|seed| async move { (seed, run(stores.clone(), seed, without).await) });
     let at_once = if without.is_some() { 1 } else { SEEDS_AT_ONCE };
     let breaks = |outcome: &Outcome| outcome.broken.iter().any(|broken| broken.starts_with(promise));
     Box::pin(runs.buffered(at_once).filter(|(_, outcome)| ready(breaks(outcome)))).next().await
+}
+
+fn chosen(seeds: Range<u64>) -> Range<u64> {
+    std::env::var("PROTOCOL_SEEDS").map_or(seeds, |text| {
+        let range = text.split_once("..").and_then(|(from, to)| Some(from.parse().ok()?..to.parse().ok()?));
+        range.expect("PROTOCOL_SEEDS is written as FROM..TO")
+    })
 }

@@ -7,6 +7,7 @@ use seckill_contract::{internal::records::Purchase, orders::OrderStatus};
 
 use super::{
     actors::{self, Via},
+    draw,
     stores::{Stores, purchase},
     world::{Safeguard, World},
 };
@@ -39,6 +40,9 @@ enum Event {
     RedisRestart,
     RedisFailover,
     KafkaWipe,
+    Enter,
+    DrawAtComes,
+    TakeDrawFurther,
 }
 
 const WEIGHTS: [(Event, usize); 18] = [
@@ -62,6 +66,9 @@ const WEIGHTS: [(Event, usize); 18] = [
     (Event::KafkaWipe, 1),
 ];
 
+/// Besides those of [`WEIGHTS`] that a draw has too.
+const DRAW_WEIGHTS: [(Event, usize); 3] = [(Event::Enter, 60), (Event::DrawAtComes, 12), (Event::TakeDrawFurther, 70)];
+
 pub(super) struct Outcome {
     pub(super) broken: Vec<String>,
     /// Every step, for whoever has to find out why.
@@ -71,18 +78,20 @@ pub(super) struct Outcome {
 pub(super) async fn run(stores: Rc<Stores>, seed: u64, without: Option<Safeguard>) -> Outcome {
     let world = World::new(stores, seed, without).await;
     let mut run = Run::new(&world);
-    // Each seed has a mix of its own: a rare interleaving is common in some mix.
-    let mix: Vec<Event> =
-        WEIGHTS.iter().flat_map(|&(event, weight)| vec![event; weight * (1 + world.below(3))]).collect();
-    for now in 0..TICKS {
-        run.now = now;
-        let awake: Vec<_> = (0..run.tasks.len()).filter(|&place| run.tasks[place].stalled_until <= now).collect();
-        if awake.is_empty() || world.below(100) < 30 {
-            run.begin(mix[world.below(mix.len())]).await;
-        } else {
-            run.step(awake[world.below(awake.len())]).await;
-        }
-    }
+    run.play(&WEIGHTS).await;
+    run.judge().await
+}
+
+pub(super) async fn run_draw(stores: Rc<Stores>, seed: u64) -> Outcome {
+    let world = World::new(stores, seed, None).await;
+    draw::announce(&world, seed).await;
+    let in_a_race = [Event::Buy, Event::Lease, Event::LeasesRunOut, Event::SetTotal];
+    let weights: Vec<_> =
+        WEIGHTS.into_iter().filter(|(event, _)| !in_a_race.contains(event)).chain(DRAW_WEIGHTS).collect();
+    let mut run = Run::new(&world);
+    run.play(&weights).await;
+    run.heal().await;
+    run.finish(draw::serve_to_the_end(&world).boxed_local()).await;
     run.judge().await
 }
 
@@ -114,6 +123,26 @@ struct Task<'a> {
 impl<'a> Run<'a> {
     fn new(world: &'a World) -> Self {
         Self { world, tasks: Vec::new(), purchases: Vec::new(), has_replica: false, now: 0 }
+    }
+
+    async fn play(&mut self, weights: &[(Event, usize)]) {
+        let world = self.world;
+        // Each seed has a mix of its own: a rare interleaving is common in some mix.
+        let mix: Vec<Event> =
+            weights.iter().flat_map(|&(event, weight)| vec![event; weight * (1 + world.below(3))]).collect();
+        for now in 0..TICKS {
+            self.now = now;
+            let awake: Vec<_> = (0..self.tasks.len()).filter(|&place| self.tasks[place].stalled_until <= now).collect();
+            if awake.is_empty() || world.below(100) < 30 {
+                self.begin(mix[world.below(mix.len())]).await;
+            } else {
+                self.step(awake[world.below(awake.len())]).await;
+            }
+        }
+    }
+
+    async fn finish(&self, mut work: LocalBoxFuture<'a, ()>) {
+        while !self.world.resume(&mut work).await {}
     }
 
     async fn judge(mut self) -> Outcome {
@@ -148,6 +177,8 @@ impl<'a> Run<'a> {
                 let via = [Via::LeasingGateway, Via::OtherGateway][world.below(2)];
                 actors::buy(world, self.next_purchase(), via).boxed_local()
             }
+            Event::Enter => draw::enter(world).boxed_local(),
+            Event::TakeDrawFurther => draw::take_further(world, false).map(drop).boxed_local(),
             Event::Lease => actors::lease(world).boxed_local(),
             Event::ServeWaiters if !world.waiting.is_empty() => actors::serve_waiters(world).boxed_local(),
             Event::Confirm if !world.requests.is_empty() => actors::confirm(world).boxed_local(),
@@ -176,6 +207,7 @@ impl<'a> Run<'a> {
         world.note(format!("\n{event:?}"));
         match event {
             Event::Cancel => return actors::cancel(world),
+            Event::DrawAtComes => return draw::time_comes(world, world.below(2) == 0).await,
             Event::LeasesRunOut => return world.end_leases().await,
             Event::DeliverAgain => {
                 let rng = &mut world.rng.borrow_mut();

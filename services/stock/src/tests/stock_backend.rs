@@ -11,11 +11,18 @@ use seckill_contract::{
 };
 use seckill_resilience::{CallError, Deadline};
 
-use super::world::{Safeguard, Straggler, World, numbers};
+use super::{
+    stores::sure,
+    world::{Safeguard, Straggler, World, numbers},
+};
 use crate::{
     backend::Backend,
     decide::{Entry, Release, State},
-    store::{FencingToken, Shrunk, holds::Arrival, sales::SaleRow},
+    store::{
+        FencingToken, Shrunk,
+        holds::Arrival,
+        sales::{Put, SaleRow},
+    },
 };
 
 type Step<T> = Result<T, CallError>;
@@ -28,16 +35,22 @@ impl Backend for SimulatedStock<'_> {
         Ok(Some(self.0.row().await))
     }
 
-    async fn put_sale(&self, _: Deadline, sale: &SaleId, body: &SaleBody, revision: i64) -> Step<Option<SaleRow>> {
+    async fn put_sale(&self, _: Deadline, sale: &SaleId, body: &SaleBody, revision: i64) -> Step<Put> {
         let Self(world) = self;
         let put = async |deadline| {
             let row = world.stores.sales.put(deadline, sale, body, revision).await?;
-            row.iter().for_each(|row| world.witness.total_set(row.total));
+            if let Put::Stored(row) = &row {
+                world.witness.total_set(row.total);
+            }
             Ok(row)
         };
         let row = world.call("put_sale", put).await;
         world.check_orders();
         Ok(row)
+    }
+
+    async fn objection(&self, _: Deadline, sale: &SaleId, body: &SaleBody) -> Step<Option<&'static str>> {
+        Ok(sure(async |deadline| self.0.stores.sales.objection(deadline, sale, body).await).await)
     }
 
     async fn fence(&self, deadline: Deadline, row: &SaleRow, token: &FencingToken) -> Step<Option<SaleRow>> {

@@ -16,6 +16,7 @@ use seckill_contract::{
     rules::{Dependency, Rules},
     sales::SaleBody,
 };
+use seckill_order::protocol::draw::DrawStore;
 use seckill_resilience::{CallError, Deadline};
 use seckill_runtime::{Database, Redis, ServiceContext, Settings, http::RequestContext};
 use seckill_stack::Server;
@@ -25,7 +26,7 @@ use tokio::{sync::OnceCell, time::sleep};
 use crate::store::{
     holds::{Arrival, Holds, Standing},
     ledger::Ledger,
-    sales::Sales,
+    sales::{Put, Sales},
 };
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -34,6 +35,8 @@ pub(super) struct Stores {
     pub(super) sales: Sales,
     pub(super) ledger: Ledger,
     pub(super) holds: Holds,
+    /// Order's own.
+    pub(super) draws: DrawStore,
 }
 
 impl Stores {
@@ -46,6 +49,7 @@ impl Stores {
         static POSTGRES: OnceCell<Server> = OnceCell::const_new();
         let context = patient_context(POSTGRES.get_or_init(postgres_without_fsync).await);
         let database = Database::open(&context, "stock", sqlx::migrate!()).unwrap();
+        let draws = DrawStore::open(&context).unwrap();
         let redis = Redis::open(&context, Dependency::RedisStock, "the URL", &redis.url().parse().unwrap()).unwrap();
         let connected = async {
             while !context.readiness.pending().is_empty() {
@@ -53,7 +57,7 @@ impl Stores {
             }
         };
         tokio::time::timeout(PATIENCE, connected).await.expect("both stores answer");
-        let stores = Self { sales: Sales(database.clone()), ledger: Ledger(database), holds: Holds(redis) };
+        let stores = Self { sales: Sales(database.clone()), ledger: Ledger(database), holds: Holds(redis), draws };
         stores.redis::<()>(redis::cmd("CONFIG").arg(&["SET", "appendfsync", "no"])).await;
         stores
     }
@@ -62,7 +66,8 @@ impl Stores {
     pub(super) async fn new_sale(&self, total: i64) -> SaleId {
         static MADE: AtomicU32 = AtomicU32::new(0);
         let sale = format!("sale-{}", MADE.fetch_add(1, Relaxed)).parse().unwrap();
-        let row = sure(async |deadline| self.sales.put(deadline, &sale, &sale_of(total), 0).await).await.unwrap();
+        let put = sure(async |deadline| self.sales.put(deadline, &sale, &sale_of(total), 0).await).await;
+        let Put::Stored(row) = put else { panic!("{put:?}") };
         sure(async |deadline| self.holds.define(deadline, &row, true).await).await;
         sale
     }
@@ -70,6 +75,14 @@ impl Stores {
     pub(super) async fn redis<T: FromRedisValue>(&self, command: &Cmd) -> T {
         let send = |mut redis| async move { command.query_async(&mut redis).await };
         sure(async |deadline| self.holds.0.run(deadline, send).await).await
+    }
+
+    /// Runs a statement about one sale, which is its `$1`.
+    pub(super) async fn sql(&self, statement: &'static str, sale: &SaleId) {
+        let run = |mut db: sqlx::pool::PoolConnection<sqlx::Postgres>| async move {
+            sqlx::query(statement).bind(sale.as_str()).execute(&mut *db).await
+        };
+        sure(async |deadline| self.ledger.0.run(deadline, run).await).await;
     }
 
     /// The id and state of each row of the sale's ledger.
@@ -116,6 +129,7 @@ pub(super) fn purchase(sale: &SaleId, number: usize, buyer: usize, quantity: i32
         price_cents: None,
         requested_at: Utc::now(),
         origin: Origin::default(),
+        is_entry: false,
     }
 }
 

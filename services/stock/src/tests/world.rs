@@ -24,6 +24,7 @@ use seckill_contract::{
 use seckill_resilience::{CallError, Deadline};
 
 use super::{
+    draw::Draw,
     promises::Witness,
     stores::{Stores, sure},
     topic::Topic,
@@ -31,7 +32,7 @@ use super::{
 };
 use crate::decide::Release;
 
-const KEYS: [&str; 6] = ["sale", "holds", "buyers", "requests", "unrecorded", "accepted"];
+const KEYS: [&str; 7] = ["sale", "holds", "buyers", "requests", "unrecorded", "accepted", "unpaid"];
 
 /// A safeguard that a run can go without.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -90,6 +91,7 @@ pub(super) struct World {
     pub(super) sale: SaleId,
     pub(super) requests: Topic<Hold>,
     pub(super) waiting: WaitingList,
+    pub(super) draw: Draw,
     pub(super) gateway: Gateway,
     pub(super) events: Topic<Release>,
     pub(super) orders: RefCell<BTreeMap<OrderId, (Purchase, OrderStatus)>>,
@@ -123,6 +125,7 @@ impl World {
             stores,
             requests: Topic::new(),
             waiting: WaitingList::default(),
+            draw: Draw::default(),
             gateway: Gateway::default(),
             events: Topic::new(),
             orders: RefCell::default(),
@@ -226,7 +229,7 @@ impl World {
         crate::store::key(&self.sale, part)
     }
 
-    pub(super) fn keys(&self) -> [String; 6] {
+    pub(super) fn keys(&self) -> [String; 7] {
         KEYS.map(|part| self.key(part))
     }
 

@@ -71,6 +71,11 @@ call! {
 }
 
 call! {
+    /// How many attempts to enter this draw a gateway has turned away.
+    "catalog/turned-away", Last, CountTurnedAway { sale_id: SaleId } -> u64
+}
+
+call! {
     /// Sends a gateway's demo crowd home. The reply says whether it had one.
     "crowd/stop", Last, StopCrowd {} -> bool
 }

@@ -2,7 +2,9 @@
 
 use super::call;
 use crate::{
-    BuyerId, Cents, CouponCode, IdempotencyKey, OrderId, Quantity, SaleId, Time,
+    Beacon, BuyerId, Cents, CouponCode, IdempotencyKey, OrderId, Quantity, SaleId, Time,
+    draws::DrawProgress,
+    error::Reason,
     operations::{Count, DeadLetter},
     orders::{Accepted, Order, OrderStatus, Orders},
 };
@@ -19,7 +21,28 @@ call! {
         requested_at: Time,
         /// The unit price that the buyer saw.
         price_cents: Option<Cents>,
+        /// The sale is a draw, so this is an entry.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_entry: bool,
+        /// The answer, unless this repeats a purchase that was accepted.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        unless_repeat: Option<Reason>,
     } -> Accepted
+}
+
+call! {
+    /// How a draw stands. Nothing if it has no entry yet, unless it `is_due` by the caller's clock.
+    "draws/read", L2, ReadDraw { sale_id: SaleId, is_due: bool } -> Option<DrawProgress>
+}
+
+call! {
+    /// The next order ids of a draw that is drawn, in rank order, each followed by a newline.
+    "draws/entries", L2, ReadEntries { sale_id: SaleId, after_rank: u32 } -> String
+}
+
+call! {
+    /// Gives a draw its beacon's value, once.
+    "draws/beacon", Last, SetBeaconValue { sale_id: SaleId, value: Beacon } -> DrawProgress
 }
 
 call! {

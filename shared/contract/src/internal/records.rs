@@ -25,6 +25,9 @@ pub struct Purchase {
     #[serde(deserialize_with = "storable_time")]
     pub requested_at: Time,
     pub origin: Origin,
+    /// It has a rank in a draw, which offers it units until the ledger has decided it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_entry: bool,
 }
 
 /// What Redis made of a purchase.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::call;
 use crate::{
-    OrderId, SaleId, Time,
+    Beacon, OrderId, Quantity, SaleId, Time,
     error::Reason,
     internal::records::{Hold, Purchase, Terms},
     sales::{Books, Sale, SaleBody},
@@ -24,7 +24,20 @@ call! {
         /// Others are waiting, so these may take no units. A repeat or a refusal is answered as ever.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         behind_waiters: bool,
+        /// These are a draw's entries, in rank order.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        offer: Option<Offer>,
     } -> Vec<Reservation>
+}
+
+/// How units are offered to a draw's entries. An entry that finds none is left as it was, so that it keeps its rank.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Offer {
+    /// An entry for this many was passed over for a lack of units. If that many are free now, nobody may take any.
+    pub yields_to: Option<Quantity>,
+    /// The draw is over, so an entry that finds no units is refused for good.
+    pub is_last: bool,
 }
 
 /// What Redis made of one purchase.
@@ -126,6 +139,23 @@ call! {
 call! {
     /// One sale, as PostgreSQL has it now.
     "sales/read", Last, ReadSale { sale_id: SaleId } -> Sale
+}
+
+call! {
+    /// Says that a draw has entries, which binds its operator to its terms. Once `drawAt` has come, it also fixes them
+    /// for good. Nothing if the sale is no draw.
+    "draws/bind", Last, BindDraw { sale_id: SaleId } -> Option<DrawTerms>
+}
+
+/// What an operator set for a draw.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct DrawTerms {
+    pub draw_at: Time,
+    pub beacon: Option<Beacon>,
+    pub commitment: String,
+    /// Given once `drawAt` has come.
+    pub secret: Option<String>,
 }
 
 call! {

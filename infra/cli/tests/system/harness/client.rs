@@ -204,6 +204,17 @@ impl Buyer<'_> {
         .await
     }
 
+    /// Stands in for a person reading the picture, and gives a purchase's body.
+    pub async fn solve_captcha(&self, sale: &str) -> Value {
+        let challenge =
+            Reply::to(self.request("POST", &format!("/sales/{sale}/captcha"))).await.body["challenge"].take();
+        let key = ring::hmac::Key::new(ring::hmac::HMAC_SHA256, self.system.status.admin_token.as_bytes());
+        let terms = challenge.as_str().unwrap().rsplit_once('.').unwrap().0;
+        let mac = ring::hmac::sign(&key, format!("captcha\n{}\n{sale}\n{terms}", self.id).as_bytes());
+        let digits: String = mac.as_ref()[16..21].iter().map(|byte| (byte % 10).to_string()).collect();
+        json!({"captcha": {"challenge": challenge, "answer": digits}})
+    }
+
     /// Buys with the key `key`, and waits for the confirmation.
     pub async fn win(&self, sale: &str, body: Value) -> String {
         let order = self.buy_with(sale, "key", body).await.order_id();

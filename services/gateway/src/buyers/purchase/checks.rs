@@ -1,5 +1,7 @@
 //! The checks that [`Purchases::buy`] makes, in its order.
 
+use std::{sync::atomic::Ordering::Relaxed, time::Duration};
+
 use http::{HeaderMap, HeaderName};
 use ring::digest;
 use seckill_contract::{
@@ -20,14 +22,17 @@ use crate::{
 };
 
 const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
+const WRONG_GUESSES: Limit = Limit::new(5, Duration::from_secs(60));
 
 /// How a purchase got past the captcha.
-#[derive(PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Captcha {
     /// It was solved, or none was needed.
     Passed,
     /// The sale has one, but it is degraded.
     Skipped,
+    /// It was not solved, but this may be the repeat of a purchase that needs none any more.
+    OnlyIfRepeat,
 }
 
 impl Purchases {
@@ -48,6 +53,11 @@ impl Purchases {
     /// only against one without.
     pub(super) async fn check_sale(&self, purchase: &Purchase<'_>) -> Result<(), Refused> {
         let Purchase { arrival, buyer, listing, key, .. } = purchase;
+        if purchase.is_entry() {
+            // Any purchase may repeat an entry, key or no key, so the order service has to say the rest.
+            let too_early = purchase.looks_closed().filter(|&reason| reason == Reason::NotStarted);
+            return too_early.map_or(Ok(()), Err).at(Step::SaleClosed);
+        }
         let closed = match (purchase.looks_closed(), key) {
             (Some(reason), None) => {
                 return Err(purchase.already_ordered().unwrap_or(reason.into())).at(Step::SaleClosed);
@@ -84,7 +94,7 @@ impl Purchases {
         let Some(quota) = quota else { return Ok(()) };
         let users = &self.limits.users;
         // The fingerprint costs a hash, which a buyer who is not in memory is spared.
-        if (purchase.key.is_none() || users.remembers(&quota.account))
+        if (purchase.repeat_key().is_none() || users.remembers(&quota.account))
             && let Some(refusal) = users.refuses(&quota.account, &quota.user, purchase.repeat(quota))
         {
             return Err(self.over_user_limit(purchase, quota, refusal));
@@ -128,17 +138,19 @@ impl Purchases {
     }
 
     pub(super) async fn check_captcha(&self, purchase: &Purchase<'_>) -> Result<Captcha, Refused> {
-        let Purchase { arrival, buyer, listing, key, body, .. } = purchase;
-        if !listing.sale.captcha || key.is_some() && listing.state.lease.knows(&buyer.id) {
+        let Purchase { buyer, listing, .. } = purchase;
+        if !listing.sale.captcha {
             return Ok(Captcha::Passed);
         }
         let cause = if self.rules.forces(Feature::Captcha) {
             "forced"
         } else {
-            let claim =
-                self.captchas.claim(&buyer.id, &listing.sale.sale_id, body.captcha.as_ref(), purchase.fingerprint());
-            match Box::pin(claim.redeem(&self.redis, arrival.deadline)).await {
+            match Box::pin(self.judge_captcha(purchase)).await? {
                 Ok(true) => return Ok(Captcha::Passed),
+                // Its first sending may have come while captchas were skipped.
+                Ok(false) if purchase.repeat_key().is_some() && listing.state.lease.knows(&buyer.id) => {
+                    return Ok(Captcha::OnlyIfRepeat);
+                }
                 Ok(false) => return Err(Reason::CaptchaRequired).at(Step::Captcha),
                 Err(error) => error.cause.as_str(),
             }
@@ -147,13 +159,38 @@ impl Purchases {
         Ok(Captcha::Skipped)
     }
 
+    /// A guess is charged before it is judged, so that many sent at once gain nothing. A right one is given back.
+    async fn judge_captcha(&self, purchase: &Purchase<'_>) -> Result<Result<bool, CallError>, Refused> {
+        let Purchase { arrival, buyer, listing, body, .. } = purchase;
+        let guesses = &self.limits.captcha_guesses;
+        if body.captcha.is_some() {
+            let too_many = |refusal: Refusal| {
+                Problem::new(Reason::UserLimit, "too many wrong answers to the captcha").with_retry_after(refusal.wait)
+            };
+            guesses.acquire(&buyer.id, &WRONG_GUESSES, None).await.map_err(too_many).at(Step::Captcha)?;
+        }
+        let claim =
+            self.captchas.claim(&buyer.id, &listing.sale.sale_id, body.captcha.as_ref(), purchase.fingerprint());
+        let passed = claim.redeem(&self.redis, arrival.deadline).await;
+        if body.captcha.is_some() && passed != Ok(false) {
+            guesses.give_back(&buyer.id, &WRONG_GUESSES).await;
+        }
+        Ok(passed)
+    }
+
     /// Gives the limit, if the buyer was charged an attempt under it. A repeat is not one.
     pub(super) async fn charge_user_limit(
         &self,
         purchase: &Purchase<'_>,
         quota: &Option<Quota<'_>>,
+        captcha: Captcha,
     ) -> Result<Option<Limit>, Refused> {
         let Some(quota) = quota else { return Ok(None) };
+        if captcha == Captcha::OnlyIfRepeat {
+            let taken =
+                self.limits.users.acquire(&format!("{}\ncaptcha", purchase.buyer.id), &quota.repeat, None).await;
+            return taken.map(|()| None).map_err(over(Reason::UserLimit)).at(Step::UserLimit);
+        }
         let is_attempt = !purchase.price_differs && !self.is_repeat(purchase, quota);
         let taken = self.limits.users.acquire(&quota.account, &quota.user, purchase.repeat(quota)).await;
         taken.map_err(|refusal| self.over_user_limit(purchase, quota, refusal))?;
@@ -197,6 +234,33 @@ impl Purchases {
 }
 
 impl Purchase<'_> {
+    pub(super) fn is_entry(&self) -> bool {
+        self.listing.sale.draw_at.is_some()
+    }
+
+    pub(super) fn is_in_entry_window(&self) -> bool {
+        self.listing.sale.draw_at.is_some_and(|draw_at| self.requested_at < draw_at)
+    }
+
+    /// Why an entry is refused, unless it repeats one that was accepted.
+    pub(super) fn refusal_of_new_entry(&self) -> Option<Reason> {
+        let closed = self.looks_closed().filter(|&reason| reason != Reason::SoldOut);
+        closed.or(self.price_differs.then_some(Reason::PriceChanged))
+    }
+
+    /// A draw is fair only to those who got in, so its operator is told of those who did not.
+    pub(super) fn count_if_turned_away(&self, refused: &Refused) {
+        use Reason::{Overloaded, ProductLimit, TotalLimit};
+        if self.is_in_entry_window() && matches!(refused.problem.reason, ProductLimit | TotalLimit | Overloaded) {
+            self.listing.state.turned_away.fetch_add(1, Relaxed);
+        }
+    }
+
+    /// In a draw, all of a buyer's purchases are one.
+    fn repeat_key(&self) -> Option<&str> {
+        if self.is_entry() { Some("") } else { self.key }
+    }
+
     fn looks_closed(&self) -> Option<Reason> {
         self.listing.closed(self.requested_at, self.arrival.at)
     }
@@ -210,7 +274,7 @@ impl Purchase<'_> {
 
     /// Names a request and its repeats, alike on every replica.
     fn fingerprint(&self) -> Option<u64> {
-        let parts = [self.listing.sale.sale_id.as_str(), "\n", self.key?];
+        let parts = [self.listing.sale.sale_id.as_str(), "\n", self.repeat_key()?];
         let mut hash = digest::Context::new(&digest::SHA256);
         parts.iter().for_each(|part| hash.update(part.as_bytes()));
         Some(u64::from_be_bytes(*hash.finish().as_ref().first_chunk().expect("32 bytes")))

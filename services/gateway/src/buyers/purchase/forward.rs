@@ -21,7 +21,7 @@ use crate::{
 impl Purchases {
     pub(super) async fn forward(&self, purchase: &Purchase<'_>, captcha: Captcha) -> Result<Accepted, Refused> {
         let arrival = purchase.arrival;
-        let call = purchase.call().at(Step::Validation)?;
+        let call = purchase.call(captcha).at(Step::Validation)?;
         let mut request = arrival.request_context();
         let trace = self.sampler.sample(&mut request, "purchase");
         let sent = Instant::now();
@@ -37,6 +37,7 @@ impl Purchases {
         let (order_id, reason) = match &mut answer {
             Ok(accepted) => {
                 self.add_degraded(accepted, captcha);
+                self.entrants.remember(purchase, accepted);
                 accepted.request_id.clone_from(&request.origin.request_id);
                 self.decisions.accepted(arrival.id, arrival.at, accepted);
                 (Some(accepted.order_id.clone()), None)
@@ -62,8 +63,9 @@ impl Purchases {
 }
 
 impl Purchase<'_> {
-    fn call(&self) -> Result<Buy, Problem> {
+    fn call(&self, captcha: Captcha) -> Result<Buy, Problem> {
         let made_up = || format!("{}-{:016x}", self.arrival.id, fastrand::u64(..)).parse();
+        let closed = self.is_entry().then(|| self.refusal_of_new_entry()).flatten();
         Ok(Buy {
             sale_id: self.listing.sale.sale_id.clone(),
             buyer: self.buyer.id.parse().map_err(Problem::invalid)?,
@@ -72,6 +74,8 @@ impl Purchase<'_> {
             coupon_code: self.body.coupon_code.clone(),
             requested_at: self.requested_at,
             price_cents: self.body.price_cents,
+            is_entry: self.is_entry(),
+            unless_repeat: closed.or((captcha == Captcha::OnlyIfRepeat).then_some(Reason::CaptchaRequired)),
         })
     }
 
@@ -79,6 +83,9 @@ impl Purchase<'_> {
     fn learn_from(&self, call: &Buy, answer: &Result<Accepted, Refused>) {
         let (state, buyer) = (&self.listing.state, call.buyer.as_str());
         match answer.as_ref().map_err(|refused| refused.problem.reason) {
+            // A draw has no leases. Its entrants are noted only where a repeat would otherwise need a new captcha.
+            Ok(_) if call.is_entry && self.listing.sale.captcha => state.lease.remember(buyer),
+            _ if call.is_entry => {}
             Ok(accepted) => {
                 // A buyer who is known already may be repeating a purchase whose order has ended.
                 if accepted.reserved && !state.lease.knows(buyer) {

@@ -5,6 +5,7 @@
 
 mod checks;
 mod concurrency_limit;
+mod entrants;
 mod forward;
 mod layers;
 
@@ -24,8 +25,8 @@ use seckill_runtime::{
     load_shedding::LoadShedder,
 };
 
-use self::concurrency_limit::ConcurrencyLimit;
 pub(super) use self::layers::{EarlyRefusals, LogRefusals};
+use self::{concurrency_limit::ConcurrencyLimit, entrants::Entrants};
 use super::{captcha::Captchas, degradation::Degradation, limits::Limits, sampling::Sampler};
 use crate::{
     catalog::{Catalog, Listing},
@@ -41,6 +42,7 @@ pub(super) struct Purchases {
     catalog: Arc<Catalog>,
     limits: Arc<Limits>,
     concurrency_limit: ConcurrencyLimit,
+    entrants: Entrants,
     captchas: Arc<Captchas>,
     /// The limits' Redis, which knows the captchas that were tried.
     redis: Redis,
@@ -88,28 +90,36 @@ impl Purchases {
     pub async fn buy(&self, attempt: Attempt<'_>) -> Result<Accepted, Refused> {
         // 1. The token, which the caller has checked, and then the body.
         let purchase = self.validate(attempt).await?;
-        // 2. The sale is open and has units.
+        // 2. The sale is open and has units. In a draw, a repeat gets its entry here.
         self.check_sale(&purchase).await?;
+        if let Some(accepted) = self.entrants.repeat(&purchase) {
+            self.decisions.accepted(purchase.arrival.id, purchase.arrival.at, &accepted);
+            return Ok(accepted);
+        }
+        self.pass_limits_and_forward(&purchase).await.inspect_err(|refused| purchase.count_if_turned_away(refused))
+    }
+
+    async fn pass_limits_and_forward(&self, purchase: &Purchase<'_>) -> Result<Accepted, Refused> {
         // 3. The buyer is not already known to be over a limit.
-        let quota = self.quota(&purchase);
-        self.check_known_limits(&purchase, &quota)?;
+        let quota = self.quota(purchase);
+        self.check_known_limits(purchase, &quota)?;
         // 4. This replica is not overloaded.
         let _in_flight = self.load_shedder.admit(Priority::L1).at(Step::Shedding)?;
         // 5. The product limit, then the total limit. These tokens go back by themselves on any refusal below.
-        let tokens = self.take_tokens(&purchase, &quota).await?;
+        let tokens = self.take_tokens(purchase, &quota).await?;
         // 6. The order service's circuit breaker is closed.
-        self.check_breaker(&purchase).await?;
+        self.check_breaker(purchase).await?;
         // 7. There is a place among the purchases in flight.
-        let _permit = self.wait_for_permit(&purchase).await?;
+        let _permit = self.wait_for_permit(purchase).await?;
         // 8. The captcha, if the sale has one.
-        let captcha = self.check_captcha(&purchase).await?;
+        let captcha = self.check_captcha(purchase).await?;
         // 9. The user limit. It is charged last, so that no refusal above costs the buyer their one attempt a minute.
-        let charged = self.charge_user_limit(&purchase, &quota).await?;
+        let charged = self.charge_user_limit(purchase, &quota, captcha).await?;
         tokens.into_iter().for_each(Token::spend);
 
-        let answer = self.forward(&purchase, captcha).await;
+        let answer = self.forward(purchase, captcha).await;
         if let (Err(refused), Some(limit)) = (&answer, charged) {
-            self.give_back_if_unforeseeable(&purchase, &limit, refused).await;
+            self.give_back_if_unforeseeable(purchase, &limit, refused).await;
         }
         answer
     }
@@ -118,6 +128,10 @@ impl Purchases {
     async fn screen(&self, attempt: Attempt<'_>) -> Result<(), Refused> {
         let purchase = self.validate(attempt).await?;
         self.check_sale(&purchase).await?;
+        // An entry's refusals are counted, and its repeat passes any limit.
+        if purchase.is_in_entry_window() {
+            return Ok(());
+        }
         self.check_known_limits(&purchase, &self.quota(&purchase))?;
         if self.load_shedder.sheds(Priority::L1) {
             self.load_shedder.admit(Priority::L1).at(Step::Shedding)?;
@@ -143,6 +157,7 @@ impl Purchases {
             catalog: catalog.clone(),
             limits: limits.clone(),
             concurrency_limit: ConcurrencyLimit::new(),
+            entrants: Entrants::new(),
             captchas: captchas.clone(),
             redis: redis.clone(),
             order: order.clone(),

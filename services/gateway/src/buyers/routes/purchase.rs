@@ -24,6 +24,8 @@ pub(in crate::buyers) fn routes(purchases: &Arc<Purchases>) -> Router {
 /// Buy
 ///
 /// A `4xx` or `503` created nothing. After a `504`, or no answer, send the same request again with the same key.
+///
+/// In a draw this is the buyer's entry, and every repeat gets the same order, whatever its key.
 #[utoipa::path(
     post, path = "/api/v1/sales/{saleId}/orders", tag = "orders", security(("buyer" = [])),
     params(
@@ -37,7 +39,7 @@ pub(in crate::buyers) fn routes(purchases: &Arc<Purchases>) -> Router {
             headers(("Location" = String, description = "The order's address"))),
         (status = 403), (status = 404),
         (status = 409, description = "`not_started`, `ended`, `frozen`, `sold_out`, `insufficient_stock`, \
-            `already_ordered`, `price_changed`"),
+            `already_ordered`, `price_changed`, `unpaid_limit`"),
         (status = 422),
         (status = 429, description = "`user_limit`, `product_limit`, `total_limit`"),
         (status = 503, description = "`overloaded`, `unavailable`"),

@@ -90,7 +90,7 @@ pub(in crate::buyers) async fn sign_in(state: Shared, body: Result<Body<SignIn>,
     params(("saleId" = SaleId, Path)),
     responses(
         (status = 200, description = "A challenge, or nulls if none is needed now", body = Captcha),
-        (status = 404), (status = 503, description = "`overloaded`, `unavailable`"),
+        (status = 404), (status = 409, description = "`not_started`"), (status = 503, description = "`overloaded`, `unavailable`"),
     ),
 )]
 pub(in crate::buyers) async fn new_captcha(
@@ -102,11 +102,12 @@ pub(in crate::buyers) async fn new_captcha(
     let _in_flight = state.load_shedder.admit(Priority::L1)?;
     state.limits.pass_buyer(&buyer).await?;
     let none = |degraded| Captcha { challenge: None, image: None, degraded };
-    Ok(Json(
-        match (state.catalog.find(sale_id.as_str()).await?.sale.captcha, state.degradation.cause(Feature::Captcha)) {
-            (false, _) => none(Vec::new()),
-            (true, Some(cause)) => none(fall_back(Feature::Captcha, cause)),
-            (true, None) => state.captchas.issue(buyer.as_str(), &sale_id, Utc::now()),
-        },
-    ))
+    let (listing, now) = (state.catalog.find(sale_id.as_str()).await?, Utc::now());
+    Ok(Json(match (listing.sale.captcha, state.degradation.cause(Feature::Captcha)) {
+        (false, _) => none(Vec::new()),
+        // A script would solve it beforehand, and start with a lead.
+        (true, _) if now < listing.sale.starts_at => return Err(Reason::NotStarted.into()),
+        (true, Some(cause)) => none(fall_back(Feature::Captcha, cause)),
+        (true, None) => state.captchas.issue(buyer.as_str(), &sale_id, now),
+    }))
 }

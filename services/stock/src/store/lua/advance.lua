@@ -22,6 +22,10 @@ for i = 1, #ARGV, 4 do
     count(to, quantity)
     -- Redis had lost this id, and with it the knowledge of whether its order has a row. The sweeper finds out.
     if from == 'none' then remember(id, buyer, request) end
+    -- Dead with no refusal: it had its units, and gave them back.
+    if to == 'dead' and string.match(hold, '^dead|%d+|%d+|%d+||') then
+      redis.call('HSET', UNPAID, buyer, (redis.call('HGET', UNPAID, buyer) or 0) + 1)
+    end
     if to == 'live' and buyers[buyer] ~= id then
       buyers[buyer] = id
       redis.call('HSET', BUYERS, buyer, id)

@@ -1,4 +1,4 @@
--- Every script starts with this, and takes the same six keys of one sale. Each is safe to run twice.
+-- Every script starts with this, and takes the same seven keys of one sale. Each is safe to run twice.
 --   sale        hash: the definition, `taken` and `pending` units, `mark` (the fencing token of its last
 --               rebuild), and `epoch`, without which nothing is sold
 --   holds       hash: order id -> state|quantity|price|payWithin|refusal|coupon, for every id ever accepted
@@ -6,7 +6,8 @@
 --   requests    hash: order id -> the purchase as JSON, until the order has its row
 --   unrecorded  sorted set: the same ids, by when they were last published
 --   accepted    list: the buyer of every id, for the gateways
-local SALE, HOLDS, BUYERS, REQUESTS, UNRECORDED, ACCEPTED = unpack(KEYS)
+--   unpaid      hash: buyer -> how many of their orders were cancelled or expired
+local SALE, HOLDS, BUYERS, REQUESTS, UNRECORDED, ACCEPTED, UNPAID = unpack(KEYS)
 
 -- For how long a gateway may go on refusing from memory after hearing that the sale is closed.
 local LEASE_MS = 400
