@@ -21,6 +21,11 @@ x-environment: &environment
   SECKILL_KAFKA_BROKERS: kafka:9092
   SECKILL_OTLP_ENDPOINT: http://jaeger:4318
 
+x-provider: &provider
+  SECKILL_STRIPE_URL: http://payments:8090
+  SECKILL_STRIPE_KEY: sk_test_seckill_demo
+  SECKILL_STRIPE_WEBHOOK_SECRET: whsec_seckill_demo
+
 x-often: &often {interval: 2s, timeout: 3s, retries: 5, start_period: 2m}
 x-healthy: &healthy {condition: service_healthy}
 
@@ -42,7 +47,7 @@ services:
     ports: ["127.0.0.1:${SECKILL_PORT:-8080}:8080", "127.0.0.1:${SECKILL_ADMIN_PORT:-8081}:8081"]
     volumes: [./infra/nginx/nginx.conf:/etc/nginx/nginx.conf:ro, ./infra/nginx/errors:/etc/nginx/errors:ro]
     healthcheck: {<<: *often, test: [CMD, bash, -c, ": </dev/tcp/127.0.0.1/8080"]}
-    depends_on: {gateway: *healthy, order: *healthy, stock: *healthy, coupon: *healthy, notify: *healthy}
+    depends_on: {gateway: *healthy, order: *healthy, stock: *healthy, coupon: *healthy, notify: *healthy, payments: *healthy}
 
   gateway:
     <<: *service
@@ -52,11 +57,31 @@ services:
     environment:
       <<: *environment
       SECKILL_NGINX_STATUS_URL: http://nginx:9000/status
+      SECKILL_SIMULATED_PAYMENTS_URL: http://payments:8090
       SECKILL_TRACE_UI_URL: http://localhost:${SECKILL_JAEGER_PORT:-16686}
-  order: {<<: *service, command: serve order}
+  order:
+    <<: *service
+    command: serve order
+    environment: {<<: [*environment, *provider], SECKILL_PAYMENT_CALLS_PER_SECOND: "100"}
   stock: {<<: *service, command: serve stock}
   coupon: {<<: *service, command: serve coupon}
   notify: {<<: *service, command: serve notify}
+
+  # A simulated payment provider. It moves no money.
+  payments:
+    <<: *service
+    command: payments
+    user: root # The owner of its volume.
+    depends_on: []
+    ports: ["127.0.0.1:${SECKILL_PAYMENTS_PORT:-8090}:8090"]
+    volumes: [payments:/data]
+    environment:
+      <<: *provider
+      SECKILL_PAYMENTS_LISTEN: 0.0.0.0:8090
+      SECKILL_PAYMENTS_PUBLIC_URL: http://localhost:${SECKILL_PAYMENTS_PORT:-8090}
+      SECKILL_PAYMENTS_WEBHOOK_URLS: http://nginx:8080/api/v1/payments/webhook
+      SECKILL_PAYMENTS_JOURNAL: /data/payments.jsonl
+    healthcheck: {<<: *often, test: [CMD, seckill, probe, --listen, "127.0.0.1:8090"]}
 
   loadtest:
     image: seckill:local
@@ -66,7 +91,7 @@ services:
     entrypoint: [sh, /as-owner, seckill]
     command: loadtest
     environment:
-      <<: *environment
+      <<: [*environment, *provider]
       SECKILL_GATEWAY_URLS: http://nginx:8080
       SECKILL_ADMIN_URL: http://nginx:8081
       SECKILL_PROMETHEUS_URL: http://prometheus:9090
@@ -124,5 +149,6 @@ volumes:
   redis-stock:
   postgres:
   kafka:
+  payments:
   prometheus:
   alertmanager:

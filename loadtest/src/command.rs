@@ -18,7 +18,7 @@ use crate::{
 pub enum Command {
     /// Run a flash sale, then audit it. Exits 1 if buyers were not served, or a promise is broken
     Loadtest {
-        /// default, spike, steady, intermittent, million, bots, or the path of a TOML file
+        /// default, spike, steady, intermittent, million, bots, checkout, or the path of a TOML file
         #[arg(default_value = "default")]
         scenario: String,
         /// In place of the scenario's number of buyers

@@ -19,6 +19,16 @@ pub struct Deployment {
     pub jwt_secret: String,
     pub databases: Databases,
     pub prometheus: Option<String>,
+    /// The payment provider, whose ledger the audit reads.
+    pub stripe: Option<StripeAccount>,
+}
+
+/// A Stripe account, or the simulated provider.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct StripeAccount {
+    pub url: String,
+    pub key: String,
 }
 
 /// The PostgreSQL URL of each service's tables. A URL may list several hosts.
@@ -68,6 +78,12 @@ pub struct TargetArgs {
     /// The Prometheus that watches it
     #[arg(long, env = "SECKILL_PROMETHEUS_URL", value_name = "URL")]
     prometheus_url: Option<String>,
+    /// A key to its Stripe account, whose ledger the audit reads
+    #[arg(long, env = "SECKILL_STRIPE_KEY", value_name = "KEY", hide_env_values = true)]
+    stripe_key: Option<String>,
+    /// Stripe's API [default: https://api.stripe.com]
+    #[arg(long, env = "SECKILL_STRIPE_URL", value_name = "URL")]
+    stripe_url: Option<String>,
 }
 
 impl Deployment {
@@ -86,6 +102,7 @@ impl Deployment {
                 notify: database,
             },
             prometheus: None,
+            stripe: status.payments_url.zip(status.stripe_key).map(|(url, key)| StripeAccount { url, key }),
         })
     }
 }
@@ -120,6 +137,10 @@ impl TargetArgs {
                 notify: database(&self.notify_postgres_url),
             },
             prometheus: self.prometheus(),
+            stripe: given(&self.stripe_key).map(|key| {
+                let url = tidy(self.stripe_url.as_slice()).pop().unwrap_or("https://api.stripe.com".to_owned());
+                StripeAccount { url, key }
+            }),
         })
     }
 

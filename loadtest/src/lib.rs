@@ -30,7 +30,7 @@ mod verify_draw;
 pub use admin::Admin;
 pub use audit::{Audit, Auditor, Check, ScriptShare};
 pub use command::{Command, demo, load_test};
-pub use deployment::{Databases, Deployment, TargetArgs};
+pub use deployment::{Databases, Deployment, StripeAccount, TargetArgs};
 pub use generator::{Load, Percentiles, Second, Summary};
 pub use record::{Answer, Record, Said};
 pub use report::{Event, Expectation, Outage, Report, ReportArgs};

@@ -122,6 +122,9 @@ pub struct Behaviour {
     /// Of those who see their order confirmed.
     #[serde(deserialize_with = "share")]
     pub pay: f64,
+    /// Of those who pay: do so on the simulated provider's page, and not in one call.
+    #[serde(deserialize_with = "share")]
+    pub checkout: f64,
     /// Of those who see it confirmed and do not pay. The rest let it expire.
     #[serde(deserialize_with = "share")]
     pub cancel: f64,
@@ -241,6 +244,7 @@ impl Default for Behaviour {
             impatient: 0.0,
             watch: 0.5,
             pay: 0.7,
+            checkout: 0.0,
             cancel: 0.5,
             buy_again: 0.0,
             reload: 0.05,
@@ -288,7 +292,7 @@ mod tests {
 
     #[test]
     fn every_built_in_scenario_is_valid() {
-        assert_eq!(BUILT_IN.names(), ["bots", "default", "intermittent", "million", "spike", "steady"]);
+        assert_eq!(BUILT_IN.names(), ["bots", "checkout", "default", "intermittent", "million", "spike", "steady"]);
         for name in BUILT_IN.names() {
             Scenario::find(&name).unwrap().validate().unwrap();
         }

@@ -24,6 +24,12 @@ pub(crate) fn somebody_buys(scenario: &Scenario, load: &Summary, report: &mut Re
         (orders, _) => format!("{} did", grouped(orders)),
     };
     report.expect("some purchases become orders", measured, load.accepted > 0);
+    if scenario.behaviour.checkout > 0.0 {
+        let [paid, too_late] =
+            ["provider's page 200", "checkout 409"].map(|it| load.others.get(it).copied().unwrap_or_default());
+        let measured = format!("{} paid, {} were told that it was too late", grouped(paid), grouped(too_late));
+        report.expect("whoever tries to pay on the provider's page can", measured, paid > 0 && too_late == 0);
+    }
 }
 
 pub(crate) fn purchases_are_decided(least: f64, load: &Summary, report: &mut Report) {

@@ -30,6 +30,8 @@ enum Command {
     /// Run one service, set up by flags or SECKILL_* variables
     #[command(subcommand)]
     Serve(Box<serve::Service>),
+    /// Run the simulated payment provider, which `up` also does
+    Payments(Box<seckill_payments::Config>),
     /// Exit with 0 if a replica is ready, for a container's health check
     Probe {
         /// The replica's internal address
@@ -48,6 +50,10 @@ fn main() -> ExitCode {
         Command::Local(command) => block_on(command.run()),
         Command::Tool(command) => block_on(command.run()),
         Command::Serve(service) => Ok(service.run()),
+        Command::Payments(config) => {
+            seckill_runtime::install_tls();
+            block_on(seckill_payments::run(*config)).map(|()| ExitCode::SUCCESS)
+        }
         Command::Probe { listen } => block_on(seckill_runtime::http::probe(listen)).map(|()| ExitCode::SUCCESS),
         Command::EmbeddedBroker { address } => seckill_messaging::embedded::run(address).map(|()| ExitCode::SUCCESS),
     };

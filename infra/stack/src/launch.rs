@@ -7,7 +7,7 @@ use futures_util::future::{join_all, try_join_all};
 use nix::sys::signal::Signal;
 
 use crate::kafka::{self, Kafka};
-use crate::layout::{Instance, Layout, REDIS_ROLES, SERVICES};
+use crate::layout::{Instance, Layout, PAYMENTS, REDIS_ROLES, SERVICES};
 use crate::plan::{Broker, Ha};
 use crate::postgres::Postgres;
 use crate::{ports, tools};
@@ -48,7 +48,8 @@ impl Layout {
             }
             Ok(())
         };
-        tokio::try_join!(self.start_groups(&["kafka"]), postgres, redis, self.start_groups(&SERVICES)).map(drop)
+        tokio::try_join!(self.start_groups(&["kafka", PAYMENTS]), postgres, redis, self.start_groups(&SERVICES))
+            .map(drop)
     }
 
     pub(crate) async fn start_groups(&self, groups: &[&'static str]) -> Result<()> {
@@ -65,6 +66,7 @@ impl Layout {
             "postgres" => self.postgres(instance).start_standby(&self.postgres(&self.primary())).await,
             "kafka" if self.broker == Broker::Embedded => self.start_embedded_broker(instance).await,
             "kafka" => self.kafka(instance).start().await,
+            PAYMENTS => self.start_payments(instance).await,
             _ => self.start_service(instance).await,
         }
     }

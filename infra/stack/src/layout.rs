@@ -15,6 +15,8 @@ use crate::{ports, postgres};
 pub(crate) const SERVICES: [&str; 5] = ["gateway", "order", "stock", "coupon", "notify"];
 pub(crate) const REDIS_ROLES: [&str; 2] = ["redis-stock", "redis-limits"];
 pub(crate) const STORES: [&str; 5] = ["redis-stock", "redis-limits", "sentinel", "postgres", "kafka"];
+/// The simulated payment provider. A stack has it if it has a port for it.
+pub(crate) const PAYMENTS: &str = "payments";
 /// The lists of replicas are fixed when a service starts, so they hold addresses for this many replicas that may be added.
 const SPARES: usize = 2;
 const FILE: &str = "stack.json";
@@ -81,6 +83,12 @@ impl Layout {
         if let Some(old) = old {
             layout.inherit(old)?;
         }
+        let has_own_provider = layout.plan.env.iter().any(|(name, _)| name == "SECKILL_STRIPE_URL");
+        if layout.plan.replicas == 0 || has_own_provider {
+            layout.ports.remove(PAYMENTS);
+        } else if !layout.ports.contains_key(PAYMENTS) {
+            layout.ports.insert(PAYMENTS.to_owned(), ports::claim(dir)?);
+        }
         for name in &layout.plan.proxy {
             layout.instance(name)?;
         }
@@ -136,7 +144,7 @@ impl Layout {
     }
 
     pub fn instances(&self) -> Vec<Instance> {
-        SERVICES.into_iter().chain(STORES).flat_map(|group| self.group(group)).collect()
+        SERVICES.into_iter().chain(STORES).chain([PAYMENTS]).flat_map(|group| self.group(group)).collect()
     }
 
     pub fn instance(&self, name: &str) -> Result<Instance> {
@@ -152,7 +160,8 @@ impl Layout {
             ("sentinel", Some(Ha::Sentinel)) | ("kafka", Some(_)) => 3,
             ("sentinel", _) => 0,
             _ if SERVICES.contains(&group) => self.planned(group) + self.added.get(group).unwrap_or(&0),
-            (_, None) => return vec![Instance { name: group.to_owned(), group, number: 1 }],
+            (PAYMENTS, _) if !self.ports.contains_key(PAYMENTS) => 0,
+            (PAYMENTS, _) | (_, None) => return vec![Instance { name: group.to_owned(), group, number: 1 }],
             ("postgres", _) | (_, Some(Ha::Sentinel)) => 2,
             (_, Some(Ha::Cluster)) => 6,
         };

@@ -7,7 +7,7 @@ use anyhow::Result;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use crate::layout::{Instance, Layout, SERVICES};
+use crate::layout::{Instance, Layout, PAYMENTS, SERVICES};
 use crate::plan::Ha;
 use crate::{ports, postgres, process};
 
@@ -19,6 +19,10 @@ const SECRETS: [(&str, &str); 4] = [
     ("SECKILL_ORDER_ID_SECRET", "seckill-demo-order-id-secret"),
 ];
 
+/// The simulated payment provider's.
+const PAYMENT_SECRETS: [(&str, &str); 2] =
+    [("SECKILL_STRIPE_KEY", "sk_test_seckill_demo"), ("SECKILL_STRIPE_WEBHOOK_SECRET", "whsec_seckill_demo")];
+
 /// Chooses the port by which a process is reached: [`Layout::front`] or [`Layout::port`].
 pub(crate) type Route = fn(&Layout, &Instance) -> u16;
 
@@ -26,6 +30,7 @@ impl Layout {
     pub(crate) async fn start_service(&self, instance: &Instance) -> Result<()> {
         let mut command = self.seckill(&["serve", instance.group])?;
         command.envs(SECRETS);
+        command.envs(self.group(PAYMENTS).iter().flat_map(|_| PAYMENT_SECRETS));
         command.envs(self.settings(instance).into_iter().map(|(name, value)| (format!("SECKILL_{name}"), value)));
         command.envs(self.plan.env.iter().cloned());
         let mut listens = vec![self.port(instance)];
@@ -37,6 +42,20 @@ impl Layout {
         process.until_ready(|| is_ready(ports::address(self.port(instance)))).await
     }
 
+    pub(crate) async fn start_payments(&self, instance: &Instance) -> Result<()> {
+        let (mut command, address) = (self.seckill(&[PAYMENTS])?, ports::address(self.port(instance)));
+        let webhook =
+            |gateway| format!("http://{}/api/v1/payments/webhook", ports::address(self.buyers_port(&gateway)));
+        command.args(["--listen", &address.to_string()]).arg("--journal").arg(self.dir.join("payments.jsonl"));
+        command.args(
+            self.group("gateway").into_iter().flat_map(|gateway| ["--webhook-urls".to_owned(), webhook(gateway)]),
+        );
+        command.envs(PAYMENT_SECRETS).envs(self.plan.env.iter().cloned());
+        let process = self.process(instance);
+        process.serve(command, &[address.port()]).await?;
+        process.until_ready(|| is_ready(address)).await
+    }
+
     pub(crate) fn seckill(&self, words: &[&str]) -> Result<Command> {
         let binary = self.plan.binary.clone().filter(|binary| binary.is_file());
         let mut command = process::command(binary.map_or_else(std::env::current_exe, Ok)?);
@@ -46,7 +65,12 @@ impl Layout {
 
     pub(crate) fn secret(&self, name: &str) -> String {
         let given = self.plan.env.iter().rev().map(|(name, value)| (name.as_str(), value.as_str()));
-        given.chain(SECRETS).find(|secret| secret.0 == name).map(|secret| secret.1.to_owned()).unwrap_or_default()
+        given
+            .chain(SECRETS)
+            .chain(PAYMENT_SECRETS)
+            .find(|secret| secret.0 == name)
+            .map(|secret| secret.1.to_owned())
+            .unwrap_or_default()
     }
 
     fn settings(&self, instance: &Instance) -> Vec<(String, String)> {
@@ -71,6 +95,11 @@ impl Layout {
         }
         if let Some(standby) = self.group("postgres").iter().find(|instance| instance.number != self.postgres_primary) {
             settings.push(("POSTGRES_REPLICA_URL", postgres::url(&self.postgres_password, &[self.front(standby)])));
+        }
+        for provider in self.group(PAYMENTS) {
+            settings.push(("STRIPE_URL", format!("http://{}", listen(self.front(&provider)))));
+            settings.push(("SIMULATED_PAYMENTS_URL", format!("http://{}", listen(self.port(&provider)))));
+            settings.push(("PAYMENT_CALLS_PER_SECOND", "100".to_owned()));
         }
         let peers =
             SERVICES.map(|peer| (peer.to_uppercase() + "_PEERS", self.addresses(&self.slots(peer), Self::front)));

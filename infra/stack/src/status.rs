@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::layout::Layout;
+use crate::layout::{Layout, PAYMENTS};
 use crate::plan::Broker;
 use crate::ports;
 
@@ -26,6 +26,10 @@ pub struct Status {
     pub broker: Broker,
     pub stock_redis_url: String,
     pub limits_redis_url: String,
+    /// The simulated payment provider, if the stack runs it.
+    pub payments_url: Option<String>,
+    /// The key to its API.
+    pub stripe_key: Option<String>,
     pub processes: Vec<ProcessStatus>,
 }
 
@@ -54,6 +58,7 @@ impl Layout {
             metrics: instance.is_service().then(|| url(self.port(&instance)) + "/metrics"),
             name: instance.name,
         });
+        let payments_url = self.group(PAYMENTS).first().map(|provider| url(self.port(provider)));
         Status {
             gateways: gateways.iter().map(|gateway| url(self.buyers_port(gateway))).collect(),
             admin: admins.get(living.unwrap_or(0)).cloned().unwrap_or_default(),
@@ -65,6 +70,8 @@ impl Layout {
             broker: self.broker,
             stock_redis_url: self.redis_url("redis-stock", Self::port),
             limits_redis_url: self.redis_url("redis-limits", Self::port),
+            stripe_key: payments_url.is_some().then(|| self.secret("SECKILL_STRIPE_KEY")),
+            payments_url,
             processes: processes.collect(),
         }
     }

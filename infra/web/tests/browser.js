@@ -95,6 +95,15 @@ export async function shopWithOrder(test, saleId, options) {
   return page;
 }
 
+/** Pays on the provider's page, and comes back. */
+export async function pay(page) {
+  await button(page, 'Pay').click();
+  await button(page, 'Pay 支付').click();
+}
+
+/** Makes the shop behave as where no provider is set up, so that Pay is one call. */
+export const withoutProvider = (page) => page.context().route('**/checkout', (route) => refuse(route, 404, 'not_found'));
+
 /** The purchases that any tab of this browser sends from here on. */
 export function recordPurchases(page) {
   const sent = [];

@@ -5,6 +5,7 @@ import { createHmac } from 'node:crypto';
 import { test } from 'node:test';
 import {
   button, newSale, newTab, openCheckout, order, placeOrder, recordPurchases, refuse, shop, shopWithOrder, stack, ticket, until,
+  pay, withoutProvider,
 } from './browser.js';
 
 const nameOf = (page) => page.locator('#buyer').textContent();
@@ -40,6 +41,7 @@ test('a new tab has the same buyer and order, and paying in one shows in the oth
   assert.equal(await nameOf(second), await nameOf(first));
   // With its own reads cut off, the first tab can learn of the payment only from the second.
   await first.route('**/api/v1/orders**', (route) => route.abort());
+  await withoutProvider(second);
   await button(second, 'Pay').click();
   await order(first, 'paid').waitFor();
 });
@@ -48,7 +50,7 @@ test('a buyer who returns after the token has expired is the same buyer, and can
   const today = await shopWithOrder(t, await newSale());
   const name = await nameOf(today);
   const tomorrow = await returnTomorrow(t, today);
-  await button(tomorrow, 'Pay').click();
+  await pay(tomorrow);
   await order(tomorrow, 'paid').waitFor();
   assert.equal(await nameOf(tomorrow), name);
 });

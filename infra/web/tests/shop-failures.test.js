@@ -4,6 +4,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
   admin, button, distinctKeys, newSale, newTab, openCheckout, order, placeOrder, recordPurchases, refuse, shop, shopWithOrder, ticket, until,
+  pay, withoutProvider,
 } from './browser.js';
 
 const PURCHASES = '**/sales/*/orders';
@@ -88,6 +89,7 @@ test('an unanswered purchase shows in every tab, and can be discarded from any',
 
 test('a payment whose reply is lost ends as paid, with no error', async (t) => {
   const page = await shopWithOrder(t, await newSale());
+  await withoutProvider(page);
   await page.route('**/payment', loseReply);
   await page.route(ONE_ORDER, cutOff);
   await page.route(ORDER_LIST, cutOff);
@@ -215,7 +217,7 @@ for (const target of ['order', 'postgres']) {
 
     await mend();
     await warning.waitFor({ state: 'detached' });
-    await button(page, 'Pay').click();
+    await pay(page);
     await order(page, 'paid').waitFor();
   });
 }

@@ -4,6 +4,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
   admin, button, distinctKeys, newSale, openCheckout, order, placeOrder, recordPurchases, refuse, shop, shopWithOrder, stack, ticket, until,
+  pay, withoutProvider,
 } from './browser.js';
 
 const PURCHASES = '**/sales/*/orders';
@@ -21,7 +22,7 @@ test('a buyer buys with a coupon, pays, and gets a notice and points', async (t)
   await dialog.getByText('The coupon takes off ¥5.00').waitFor();
   await page.keyboard.press('Enter');
   await order(page, 'confirmed').getByText('¥20.00').waitFor();
-  await button(page, 'Pay').click();
+  await pay(page);
 
   await order(page, 'paid').waitFor();
   await page.locator('#inbox').getByText('Paid').waitFor();
@@ -153,6 +154,7 @@ test('a double click on Buy, Place order or Pay acts once', async (t) => {
   const page = await shop(t, { prepare });
   const sent = recordPurchases(page);
   const payments = [];
+  await withoutProvider(page);
   page.on('request', (request) => request.url().endsWith('/payment') && payments.push(request));
 
   await button(ticket(page, sale), 'Buy').dblclick();
@@ -212,7 +214,7 @@ test('a coupon that is settled after payment shows as a refund, on the order and
   await dialog.getByText('Coupons cannot be checked now').waitFor();
   await button(dialog, 'Place order').click();
   await page.getByText('Your coupon will be settled later').waitFor();
-  await button(page, 'Pay').click();
+  await pay(page);
   await order(page, 'paid').waitFor();
 
   await mend();

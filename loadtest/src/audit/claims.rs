@@ -45,6 +45,9 @@ claims! {
     RanksAreTrue: "P11" "every rank shown is the one that the formula gives",
     NobodyIsSkipped: "P11" "no entry got units before a better rank that they would have done for",
     UnitsAreOffered: "P11" "no unit of an open draw is free while an entry waits that it would do for",
+    LedgersAgree: "P12" "the provider holds amount - refund for each order paid through it, and nothing for any other",
+    ChargedOnce: "P12" "the provider charged no order twice",
+    ChargedKeepsOrder: "P12" "no order that the provider charged expired, unless it was away past the grace",
 }
 
 impl Claim {

@@ -1,4 +1,4 @@
-//! Checks promises P1 to P6 and P11 against the tables, Redis's books and what buyers were told. It shares no logic with the
+//! Checks promises P1 to P6, P11 and P12 against the tables, the payment provider, Redis's books and what buyers were told. It shares no logic with the
 //! services, only the names of things.
 //!
 //! The stores follow each other a moment apart, so a finding may be work in progress. The audit therefore reads again
@@ -9,6 +9,7 @@ mod answers;
 mod books;
 mod claims;
 mod draws;
+mod provider;
 mod refusals;
 mod settling;
 mod shares;
@@ -131,9 +132,18 @@ impl<'a> Auditor<'a> {
             *lag = lag.max(sample.value);
         }
         let books: Items<Books> = admin.get("/books").await?;
-        let tables = Tables::read(&self.deployment.databases, self.record.map_or("", |record| &record.run)).await?;
-        let mut found = examine(&tables, &books.items, &backlog, self.record);
+        let mut tables = Tables::read(&self.deployment.databases, self.record.map_or("", |record| &record.run)).await?;
         let mut notes = Vec::new();
+        if let Some(since) = tables.orders.iter().map(|order| order.created_at).min() {
+            match &self.deployment.stripe {
+                Some(stripe) => tables.provider = Some(provider::read(stripe, since).await?),
+                None if tables.checkouts.is_empty() => {}
+                None => {
+                    notes.push("The payment provider's ledger was NOT compared: give SECKILL_STRIPE_KEY".to_owned())
+                }
+            }
+        }
+        let mut found = examine(&tables, &books.items, &backlog, self.record);
         if self.redis_failed_over {
             let excused = found.against.extract_if(.., |(claim, _), _| *claim == Claim::ReservedConfirms).count();
             notes.push(format!("{excused} reserved purchases were rejected, which P4 allows across a Redis failover"));
@@ -155,6 +165,9 @@ fn examine(tables: &Tables, books: &[Books], backlog: &BTreeMap<&str, f64>, reco
     books::debts(tables, &orders, &mut found);
     books::refunds(tables, record.is_some(), &mut found);
     books::money(tables, &orders, record.is_some(), &mut found);
+    if let Some(ledger) = &tables.provider {
+        provider::check(tables, ledger, &mut found);
+    }
     for (group, &lag) in backlog {
         found.check(Claim::BacklogDrains, group, lag <= 0.0, || format!("is {lag} records behind"));
     }

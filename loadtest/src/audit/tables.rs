@@ -29,6 +29,10 @@ pub(super) struct Tables {
     /// Empty in a deployment that has no such tables.
     pub draws: Vec<Draw>,
     pub entries: Vec<DrawEntry>,
+    /// Those that have had a session.
+    pub checkouts: Vec<Checkout>,
+    /// What the provider says, if it was asked.
+    pub provider: Option<super::provider::Ledger>,
     /// With stock and orders in two databases, a restock can fall between their snapshots. These are the sales' totals
     /// after both.
     pub later_totals: HashMap<String, i64>,
@@ -151,6 +155,14 @@ pub(super) struct DrawEntry {
     pub requested_at: Time,
 }
 
+#[derive(Clone, Default, FromRow)]
+pub(super) struct Checkout {
+    pub order_id: String,
+    pub paid_order: bool,
+    pub grace_seconds: i64,
+    pub currency: String,
+}
+
 impl Order {
     pub fn is_live(&self) -> bool {
         self.status == "confirmed" || self.status == "paid"
@@ -176,6 +188,10 @@ impl Tables {
         let lost = "SELECT order_id FROM orders.lost WHERE found_at > now() - $1::text::interval";
         let draws = "SELECT * FROM orders.draws WHERE starts_with(sale_id, $1)";
         let entries = "SELECT * FROM orders.entries WHERE starts_with(sale_id, $1)";
+        let checkouts = "SELECT order_id, paid_order, extract(epoch FROM grace)::bigint AS grace_seconds,
+                                coalesce(currency, 'CNY') AS currency
+                         FROM orders.checkouts JOIN orders.orders USING (order_id) LEFT JOIN orders.currencies USING (sale_id)
+                         WHERE starts_with(sale_id, $1) AND session_id IS NOT NULL";
         let mut later_totals = HashMap::new();
         if stock != order {
             let totals = "SELECT sale_id, total FROM stock.sales WHERE starts_with(sale_id, $1)";
@@ -183,6 +199,8 @@ impl Tables {
         }
         Ok(Self {
             later_totals,
+            provider: None,
+            checkouts: snapshots.rows_if_table(order, "orders.checkouts", checkouts, run).await?.unwrap_or_default(),
             draws: snapshots.rows_if_table(order, "orders.draws", draws, run).await?.unwrap_or_default(),
             entries: snapshots.rows_if_table(order, "orders.entries", entries, run).await?.unwrap_or_default(),
             refund_notices: snapshots.rows_if_table(notify, "notify.refund_notices", refunds, run).await?,

@@ -13,9 +13,10 @@ use seckill_contract::{
 use super::{
     claims::{CLAIMS, Claim, Claim::*},
     examine,
+    provider::Account,
     tables::{
-        Coupon, Draw, DrawEntry, Entry, LostOrder, Notice, Order, Points, Redemption, RefundNotice, Sale, Tables,
-        Waiter,
+        Checkout, Coupon, Draw, DrawEntry, Entry, LostOrder, Notice, Order, Points, Redemption, RefundNotice, Sale,
+        Tables, Waiter,
     },
 };
 use crate::{Answer, Record, Said, draw_formula, record::Basket};
@@ -196,6 +197,16 @@ impl World {
         self
     }
 
+    /// The paid order was paid through the provider. This gives what the provider says of it.
+    fn check_out(&mut self) -> &mut Account {
+        let Order { order_id, amount_cents, .. } = self.tables.orders[0].clone();
+        let checkout =
+            Checkout { order_id: order_id.clone(), paid_order: true, grace_seconds: 300, currency: "CNY".into() };
+        self.tables.checkouts.push(checkout);
+        let account = Account { payments: 1, captured: amount_cents, refunded: 0, currency: "CNY".into() };
+        self.tables.provider.insert(Default::default()).entry(order_id).or_insert(account)
+    }
+
     fn violated(&self) -> BTreeSet<Claim> {
         let (books, backlog) = ([self.books.clone()], BTreeMap::from([("order-confirm", self.lag)]));
         examine(&self.tables, &books, &backlog, self.has_record.then_some(&self.record))
@@ -208,6 +219,9 @@ impl World {
 
 #[test]
 fn sound_books_pass() {
+    let mut paid_on_a_page = World::sound();
+    paid_on_a_page.check_out();
+    assert_eq!(paid_on_a_page.violated(), BTreeSet::new());
     assert_eq!(World::sound().violated(), BTreeSet::new());
     assert_eq!(World::sound().draw().tell(1, Said::Ranked { order: id(1), rank: 2 }).violated(), BTreeSet::new());
 }
@@ -284,6 +298,15 @@ fn every_claim_can_fail() {
         (NobodyIsSkipped, |world| world.draw().tables.draws[0].beacon = Some("never given".into())),
         (UnitsAreOffered, |world| world.draw().tables.entries[2].quantity = 1),
         (NoticesOnce, |world| world.draw().tables.draws[0].cutoff = Some(2)),
+        (LedgersAgree, |world| world.check_out().captured += 1),
+        (LedgersAgree, |world| world.check_out().refunded = 1),
+        (LedgersAgree, |world| world.check_out().currency = "JPY".into()),
+        (LedgersAgree, |world| {
+            world.check_out();
+            world.tables.checkouts.clear();
+        }),
+        (ChargedOnce, |world| world.check_out().payments = 2),
+        (ChargedKeepsOrder, |world| _ = world.notice(0, "expired").check_out()),
     ];
     for (index, (claim, spoil)) in cases.iter().enumerate() {
         let mut world = World::sound();

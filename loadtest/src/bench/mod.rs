@@ -4,6 +4,7 @@
 //! intended ones, or whose audit fails, gives an error and no figure.
 
 mod baselines;
+mod checkout;
 mod draws;
 mod figures;
 mod hot_row;
@@ -63,6 +64,8 @@ enum Part {
     Scale,
     /// A draw of a million entries, and one with scripts in its crowd
     Draws,
+    /// 5,500 winners pay through a provider that takes 100 calls a second, and loses every webhook
+    Checkout,
 }
 
 #[derive(Args)]
@@ -132,7 +135,7 @@ impl Part {
         let needed: &[&str] = match self {
             Self::Refusals => &["wrk", "nginx", "taskset"],
             Self::Orders => &["pgbench"],
-            Self::Memory | Self::Scale | Self::Draws => &[],
+            Self::Memory | Self::Scale | Self::Draws | Self::Checkout => &[],
         };
         let missing = Vec::from_iter(needed.iter().filter_map(|it| Some(programs::find(it).err()?.to_string())));
         ensure!(missing.is_empty(), missing.join("\n  "));
@@ -141,6 +144,7 @@ impl Part {
             Self::Orders => orders::measure(settings, results).await,
             Self::Memory => memory::measure(settings, results).await,
             Self::Scale => scale::measure(settings, results).await,
+            Self::Checkout => checkout::measure(settings, results).await,
             Self::Draws => draws::measure(settings, results).await,
         }
     }

@@ -198,7 +198,21 @@ impl Buyer<'_> {
         let pays = dice.f64() < ways.pay;
         let action = if pays { Some("payment") } else { (dice.f64() < ways.cancel).then_some("cancellation") }?;
         self.pause(ways.think.mul_f64(dice.f64())).await?;
+        if pays && ways.checkout > 0.0 && dice.f64() < ways.checkout {
+            return self.pay_on_page(order).await;
+        }
         self.ask(won.key, order, Some(action)).await
+    }
+
+    /// Leaves once the provider has the money, as the order follows by itself.
+    async fn pay_on_page(&self, order: &OrderId) -> Option<OrderStatus> {
+        loop {
+            match self.session.pay_on_page(order).await {
+                OrderReply::Later(wait) => self.pause(jittered(wait.max(CLICK_INTERVAL * 5))).await?,
+                OrderReply::Order(status) => return Some(status),
+                OrderReply::Standby(_) | OrderReply::Refused => return None,
+            };
+        }
     }
 
     /// Repeats a request about an order, ever more slowly, until it shows the order past `queued`.

@@ -59,6 +59,8 @@ struct Crowd {
     others: Pool,
     /// Scripts have connections of their own, so that they keep nobody waiting inside the generator.
     scripts: Pool,
+    /// For the provider's pages. It has no address if nobody is to pay there.
+    provider: Pool,
     stalls: Stalls,
     /// Each sale's plan, with the sum of the weights up to it.
     choices: Vec<(u64, SalePlan)>,
@@ -73,6 +75,14 @@ impl Load {
         let mut addresses = Vec::new();
         for url in &deployment.gateways {
             addresses.push(Address::of(url).await?);
+        }
+        let mut provider = Vec::new();
+        if scenario.behaviour.checkout > 0.0 {
+            let stripe = deployment
+                .stripe
+                .as_ref()
+                .context("checkout needs the simulated provider: give SECKILL_STRIPE_URL and SECKILL_STRIPE_KEY")?;
+            provider.push(Address::of(&stripe.url).await.context("only the simulated provider's page can be paid on")?);
         }
         allow_open_files(2 * u64::from(scenario.connections) * addresses.len() as u64 + 1_024);
         let (sales, record) = Sales::open(deployment, scenario).await?;
@@ -104,6 +114,7 @@ impl Load {
                 purchases: Pool::new(&addresses, scenario.connections),
                 others: Pool::new(&addresses, scenario.connections),
                 scripts: Pool::new(&addresses, scenario.connections.div_ceil(16)),
+                provider: Pool::new(&provider, scenario.connections.div_ceil(4)),
                 stalls: Stalls::new(),
                 choices: choices.collect(),
                 record: RefCell::new(record),

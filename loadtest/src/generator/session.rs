@@ -4,13 +4,13 @@ use std::{cell::RefCell, time::Duration};
 
 use bytes::Bytes;
 use http::{
-    HeaderValue, Method, Request, Response,
+    HeaderValue, Method, Request, Response, Uri,
     header::{AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER},
 };
 use seckill_contract::{
     Feature, OrderId,
     error::Reason,
-    orders::{Accepted, Order, OrderStatus},
+    orders::{Accepted, Checkout, Order, OrderStatus},
 };
 use serde::Deserialize;
 use tokio::time::Instant;
@@ -131,6 +131,30 @@ impl Session<'_> {
             }
             429 | 500.. => OrderReply::Later(retry_after(&response).unwrap_or_default()),
             _ => OrderReply::Refused,
+        }
+    }
+
+    /// Asks for the order's page, and pays on it. `Order` means that the provider has taken the money.
+    pub async fn pay_on_page(&self, order: &OrderId) -> OrderReply {
+        let Some(response) = self.other("checkout", Method::POST, &format!("/api/v1/orders/{order}/checkout")).await
+        else {
+            return OrderReply::Later(Duration::ZERO);
+        };
+        let page = match (response.status().as_u16(), serde_json::from_slice(response.body())) {
+            (200, Ok(Checkout { url: None, .. })) => return OrderReply::Order(OrderStatus::Paid),
+            (200, Ok(Checkout { url: Some(url), .. })) if let Ok(page) = url.parse::<Uri>() => page,
+            (429 | 500.., _) => return OrderReply::Later(retry_after(&response).unwrap_or_default()),
+            _ => return OrderReply::Refused,
+        };
+        // The page's host is the one that a browser knows, which may not be this machine's name for it.
+        let request = || Request::post(page.path()).body(Bytes::new().into()).expect("it was a path already");
+        let exchange = self.crowd.provider.send(request, self.give_up, &self.crowd.stalls).await;
+        let status = exchange.reply.ok().map(|response| response.status().as_u16());
+        *self.crowd.tally.lock().others.entry(("provider's page", status)).or_default() += 1;
+        match status {
+            Some(..400) => OrderReply::Order(OrderStatus::Paid),
+            None | Some(402 | 500..) => OrderReply::Later(Duration::from_secs(2)),
+            Some(_) => OrderReply::Refused,
         }
     }
 

@@ -58,7 +58,7 @@ pub(super) fn receiver(delivery: Option<&anyhow::Result<()>>, plan: &Requirement
 
 /// All but [`receiver`], which is tried only once.
 pub(super) fn all(facts: &Facts, plan: &Requirements) -> Vec<CheckResult> {
-    let provider = "Give order a payment provider, as docs/adapting.md shows, or pass --allow-no-payments";
+    let provider = "Give order a payment provider, as docs/payments.md shows, or pass --allow-no-payments";
     let real_secrets = "Unset SECKILL_DEMO and give the four secrets, or pass --allow-demo for a rehearsal";
     let load_alerts = "Run Prometheus with infra/prometheus, and name it in SECKILL_PROMETHEUS_URL";
     vec![

@@ -75,6 +75,10 @@ pub struct Config {
     #[arg(long, env = "SECKILL_NOTIFY_PEERS")]
     pub notify_peers: String,
 
+    /// In demo mode: the simulated payment provider, so that the control room can break it
+    #[arg(long, env = "SECKILL_SIMULATED_PAYMENTS_URL")]
+    pub simulated_payments_url: Option<String>,
+
     /// nginx's stub_status page, to report its figures among the metrics
     #[arg(long, env = "SECKILL_NGINX_STATUS_URL")]
     pub nginx_status_url: Option<String>,

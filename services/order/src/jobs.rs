@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use crate::{Orders, draw, lost, serve, settle, waiting_list::POLL_EVERY};
+use crate::{Orders, checkout, draw, lost, serve, settle, waiting_list::POLL_EVERY};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -14,6 +14,7 @@ pub(crate) fn start(orders: &Arc<Orders>) {
     context.tasks.every(SECOND, orders.clone(), |orders| async move { orders.waiting_list.report().await });
     context.jobs.start(POLL_EVERY / 2, orders.clone(), serve::round);
     draw::jobs::start(orders);
+    checkout::jobs::start(context, &orders.cashier.checkouts);
     context.jobs.start(SECOND, orders.clone(), lost::search);
     context.tasks.every(SECOND, orders.clone(), settle::report_debts);
     context.jobs.start(SECOND / 4, orders.clone(), settle::expire);

@@ -91,7 +91,8 @@ async fn settle_all(orders: &Orders, order_ids: Vec<String>) -> Result<usize, Ca
 
 /// The error names the order and the cause.
 async fn settle(orders: &Orders, row: Row) -> Result<Row, String> {
-    let answer = timeout(PROVIDER_TIMEOUT, orders.payments.settle(&row.order_id, row.net_paid())).await;
+    let answer =
+        timeout(PROVIDER_TIMEOUT, orders.cashier.checkouts.payments.settle(&row.order_id, row.net_paid())).await;
     match answer {
         Ok(Ok(())) => Ok(row),
         Ok(Err(problem)) => Err(format!("{}: {problem}", row.order_id)),

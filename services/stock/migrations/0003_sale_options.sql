@@ -2,6 +2,7 @@
 -- `SELECT *` of a running replica. A sale with no row here has none of these.
 CREATE TABLE sale_options (
     sale_id           text PRIMARY KEY,
+    currency          text NOT NULL DEFAULT 'CNY',
     max_unpaid_orders integer,
     draw_at           timestamptz,
     beacon            text,

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use seckill_contract::{
-    BuyerId, OrderId, Quantity, SaleId,
+    BuyerId, Currency, OrderId, Quantity, SaleId,
     error::Reason,
     events::OrderEvent,
     internal::{
@@ -36,6 +36,7 @@ pub(crate) struct Tally {
     pub(crate) total: i64,
     pub(crate) sold: i64,
     pub(crate) epoch: i64,
+    pub(crate) currency: Currency,
 }
 
 /// The part of the ledger that one batch touches, read under its sales' row locks.
@@ -72,13 +73,14 @@ impl Page {
                 None
             }
         };
+        let currency = self.sales.get(&purchase.sale_id).map(|sale| sale.currency).unwrap_or_default();
         Some(self.write(Entry {
             sale_id: key.0,
             order_id: key.1,
             buyer: purchase.buyer.clone(),
             quantity: purchase.quantity,
             state: if refusal.is_some() { State::Refused } else { State::Sold },
-            hold: Some(Hold { purchase: purchase.clone(), terms: Terms { refusal, ..*terms } }),
+            hold: Some(Hold { purchase: purchase.clone(), terms: Terms { refusal, currency, ..*terms } }),
         }))
     }
 

@@ -10,7 +10,6 @@ mod consumer;
 mod decide;
 mod define;
 mod demo;
-mod draw_terms;
 mod http;
 mod jobs;
 mod metrics_help;
@@ -21,6 +20,7 @@ mod round_robin;
 mod snapshot;
 mod store;
 mod sweep;
+mod terms;
 #[cfg(test)]
 mod tests;
 

@@ -88,8 +88,13 @@ async fn in_sale(
     let waiters_are_held_up =
         answers.contains(&Reservation::Recovering) && arrivals.iter().any(|arrival| arrival.standing.has_waited());
     if waiters_are_held_up && matches!(backend.read_sale(deadline, sale).await, Ok(None)) {
-        let terms =
-            Terms { epoch: 0, price_cents: Cents::ZERO, pay_within_seconds: 0, refusal: Some(Reason::NotFound) };
+        let terms = Terms {
+            epoch: 0,
+            price_cents: Cents::ZERO,
+            pay_within_seconds: 0,
+            refusal: Some(Reason::NotFound),
+            currency: Default::default(),
+        };
         for (answer, _) in answers.iter_mut().zip(arrivals).filter(|(_, arrival)| arrival.standing.has_waited()) {
             *answer = Reservation::Held(terms);
         }

@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 use crate::InvalidValue;
 
-/// Money in cents. Never negative.
+/// Money in its currency's smallest unit, such as cents, fen or yen. Never negative.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(try_from = "i64")]
 pub struct Cents(i64);
@@ -36,6 +36,46 @@ impl TryFrom<i64> for Cents {
     fn try_from(cents: i64) -> Result<Self, InvalidValue> {
         let valid = (0..=Self::MAX).contains(&cents);
         valid.then_some(Self(cents)).ok_or(InvalidValue("cents must be a whole number from 0 to 10^15"))
+    }
+}
+
+/// A code of ISO 4217, such as `CNY`, which is the default. Case and surrounding spaces don't matter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(try_from = "String", into = "&'static str")]
+#[schema(value_type = String)]
+pub struct Currency(iso_currency::Currency);
+
+impl Currency {
+    pub fn as_str(self) -> &'static str {
+        self.0.code()
+    }
+
+    /// Whether it can be left out of a record.
+    pub fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+impl Default for Currency {
+    fn default() -> Self {
+        Self(iso_currency::Currency::CNY)
+    }
+}
+
+impl TryFrom<String> for Currency {
+    type Error = InvalidValue;
+
+    fn try_from(code: String) -> Result<Self, InvalidValue> {
+        let known = iso_currency::Currency::from_code(&code.trim().to_ascii_uppercase());
+        // Gold and the like have no smallest unit.
+        let money = known.filter(|currency| currency.exponent().is_some());
+        money.map(Self).ok_or(InvalidValue("must be a code of ISO 4217, such as CNY"))
+    }
+}
+
+impl From<Currency> for &'static str {
+    fn from(currency: Currency) -> Self {
+        currency.as_str()
     }
 }
 

@@ -82,6 +82,17 @@ const PHRASES: &[(&str, &str)] = &[
     ("the order was rejected", "订单未成功"),
     ("the order is not confirmed", "订单未确认"),
     ("the order was paid", "订单已付款"),
+    // Paying
+    ("must be a code of ISO 4217, such as {}", "必须是 ISO 4217 货币代码，例如 {}"),
+    ("{} must be 1 to {} bytes that begin with http:// or https://", "{}必须以 http:// 或 https:// 开头，最多 {} 字节"),
+    ("an address", "网址"),
+    ("cannot be changed once the sale has orders", "活动已有订单，不能再修改"),
+    ("no payment provider is set up", "未配置支付服务商"),
+    ("the payment provider is busy, and the order is kept meanwhile", "支付服务商繁忙，订单会继续保留"),
+    ("the payment provider does not take this amount or currency", "支付服务商不接受此金额或币种"),
+    ("the order is paid for through its checkout", "此订单须通过收银台支付"),
+    ("a payment is under way", "正在支付中"),
+    ("the webhook's signature is wrong or too old", "Webhook 签名有误或已过期"),
     // Draws
     ("only a sale with a drawAt can have one", "只有设置了 drawAt 的活动才能使用"),
     ("has passed already", "这个时间已经过去"),

@@ -4,7 +4,9 @@
 use chrono::Datelike;
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 
-use crate::{BuyerId, Cents, CouponCode, OrderId, Quantity, SaleId, Time, error::Reason, orders::OrderStatus};
+use crate::{
+    BuyerId, Cents, CouponCode, Currency, OrderId, Quantity, SaleId, Time, error::Reason, orders::OrderStatus,
+};
 
 /// The request that started a piece of work. It travels in the record, as batches and stores have no headers.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -33,6 +35,8 @@ pub struct OrderEvent {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<Reason>,
     pub amount_cents: Cents,
+    #[serde(default, skip_serializing_if = "Currency::is_default")]
+    pub currency: Currency,
     /// Only on a refund: how much of `amountCents` goes back in all.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refund_cents: Option<Cents>,
@@ -62,6 +66,7 @@ impl OrderEvent {
             status,
             reason: None,
             amount_cents,
+            currency: Currency::default(),
             refund_cents: None,
             coupon_code: None,
             at,

@@ -26,11 +26,11 @@ mod compat;
 mod feature;
 mod text;
 
-pub use amounts::{Cents, Quantity};
+pub use amounts::{Cents, Currency, Quantity};
 pub use call::Call;
 pub use compat::*;
 pub use feature::{Feature, Priority};
-pub use text::{Beacon, BuyerId, CouponCode, IdempotencyKey, InvalidValue, OrderId, SaleId, Title};
+pub use text::{Beacon, BuyerId, CouponCode, IdempotencyKey, InvalidValue, OrderId, SaleId, Title, WebUrl};
 
 /// A moment, in UTC. Any offset is accepted on the way in.
 pub type Time = chrono::DateTime<chrono::Utc>;

@@ -5,8 +5,8 @@ use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use utoipa::ToSchema;
 
 use crate::{
-    Cents, CouponCode, Feature, OrderId, Quantity, SaleId, coupons::CouponStatus, error::Reason, named_enum,
-    sessions::CaptchaAnswer,
+    Cents, CouponCode, Currency, Feature, OrderId, Quantity, SaleId, WebUrl, coupons::CouponStatus, error::Reason,
+    named_enum, sessions::CaptchaAnswer,
 };
 
 /// The most items on one page of orders or notices.
@@ -65,6 +65,8 @@ pub struct Order {
     pub quantity: Option<Quantity>,
     /// What is to be paid, or was.
     pub amount_cents: Option<Cents>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub currency: Option<Currency>,
     pub discount_cents: Option<Cents>,
     /// The part of the discount that arrived after payment.
     pub refund_cents: Option<Cents>,
@@ -87,6 +89,7 @@ impl Order {
             reason: None,
             quantity: None,
             amount_cents: None,
+            currency: None,
             discount_cents: None,
             refund_cents: None,
             coupon_status: None,
@@ -120,6 +123,29 @@ impl Orders {
 pub struct PaymentBody {
     /// What the buyer saw: the order's amount, or its price before a coupon that has been applied since.
     pub amount_cents: Option<Cents>,
+}
+
+/// `POST /orders/{orderId}/checkout`. The body may be left out.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct CheckoutBody {
+    /// Where the provider's page sends the buyer afterwards. The first one given stands.
+    pub return_url: Option<WebUrl>,
+}
+
+/// The answer to `POST /orders/{orderId}/checkout`.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct Checkout {
+    /// The provider's page. Null if the order is paid and never had one, as when it was free.
+    pub url: Option<String>,
+}
+
+impl Checkout {
+    pub fn new(url: Option<String>) -> Self {
+        Self { url }
+    }
 }
 
 pub(crate) fn null_as_default<'de, D: Deserializer<'de>>(from: D) -> Result<Quantity, D::Error> {

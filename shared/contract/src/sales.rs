@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    Beacon, Cents, Feature, Quantity, SaleId, Title,
+    Beacon, Cents, Currency, Feature, Quantity, SaleId, Title,
     error::{Problem, Reason, require},
 };
 
@@ -26,6 +26,9 @@ pub struct SaleBody {
     pub pay_within_seconds: i32,
     #[serde(default)]
     pub captcha: bool,
+    /// It cannot be changed once the sale has orders.
+    #[serde(default, skip_serializing_if = "Currency::is_default")]
+    pub currency: Currency,
     /// How many of a buyer's orders may be cancelled or expire before they can buy no more in this sale.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_unpaid_orders: Option<i32>,
@@ -49,6 +52,7 @@ impl SaleBody {
             max_per_order: Quantity::ONE,
             pay_within_seconds: fifteen_minutes(),
             captcha: false,
+            currency: Currency::default(),
             max_unpaid_orders: None,
             draw_at: None,
             beacon: None,
@@ -92,6 +96,8 @@ pub struct Sale {
     /// Goes up with each change by an operator.
     #[serde(default)]
     pub version: i64,
+    #[serde(default)]
+    pub currency: Currency,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_unpaid_orders: Option<i32>,
     /// Only a draw has it.
@@ -119,6 +125,7 @@ impl Sale {
             captcha: body.captcha,
             frozen: false,
             version: 0,
+            currency: body.currency,
             max_unpaid_orders: body.max_unpaid_orders,
             draw_at: body.draw_at,
             beacon: body.beacon,

@@ -118,6 +118,18 @@ text!(
     |text| printable(text.trim(), 1_024).then(|| text.trim().into())
 );
 
+text!(
+    /// An `http` or `https` address of up to 1,000 bytes.
+    WebUrl,
+    "an address",
+    "1 to 1000 bytes that begin with http:// or https://",
+    |text| {
+        let url = text.trim();
+        let rest = url.strip_prefix("https://").or(url.strip_prefix("http://"))?;
+        (made_of(url, 1_000, |c| !c.is_control() && c != ' ') && !rest.is_empty()).then(|| url.into())
+    }
+);
+
 impl BuyerId {
     /// Checks without allocating, for requests that will most likely be refused.
     pub fn is_valid(text: &str) -> bool {

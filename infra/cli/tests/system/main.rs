@@ -4,6 +4,7 @@ mod attempts;
 mod audit;
 mod bad_input;
 mod before_a_sale;
+mod checkout;
 mod commands;
 mod debts;
 mod degradation;

@@ -21,9 +21,11 @@ use crate::harness::*;
 const SETTLED_FILE: &str = "SECKILL_TEST_SETTLED_FILE";
 /// The provider refuses to settle the orders whose ids begin with this.
 const REFUSED: &str = "bad0bad0";
+/// The provider takes four seconds to charge this.
+const SLOW_AMOUNT: i64 = 4_444;
 
 #[test]
-fn debts_that_the_provider_refuses_back_off_while_each_later_one_is_settled_once() {
+fn debts_that_the_provider_refuses_back_off_while_each_later_one_is_settled_once_and_a_slow_charge_keeps_its_order() {
     if let Some(settled) = env::var_os(SETTLED_FILE) {
         seckill_order::main_with(Cli::parse_from(["order"]).config, Provider { settled: settled.into() });
         return;
@@ -48,6 +50,19 @@ fn debts_that_the_provider_refuses_back_off_while_each_later_one_is_settled_once
         assert_eq!(system.sql(hasty.to_owned()).await, 0);
         let age = async || system.metric("seckill_debt_age_seconds", &[("kind", "payments")]).await;
         until("their age is reported", async || age().await > 2.0).await;
+
+        // The charge outlasts both the request and the time to pay.
+        system.until_healthy().await;
+        let (buyer, sale) =
+            (system.buyer(), system.sale(json!({"priceCents": SLOW_AMOUNT, "payWithinSeconds": 3})).await);
+        let order = buyer.win(&sale, json!(null)).await;
+        Reply::to(buyer.request("POST", &format!("/orders/{order}/payment")))
+            .await
+            .assert_refused(504, "outcome_unknown");
+        assert_eq!(
+            buyer.until_order(&order, "it has ended", |order| order["status"] != "confirmed").await["status"],
+            "paid"
+        );
     });
 }
 
@@ -63,7 +78,12 @@ struct Provider {
 
 impl Payments for Provider {
     fn charge<'a>(&'a self, _: &'a OrderId, amount: Cents) -> BoxFuture<'a, Result<Cents, Problem>> {
-        Box::pin(async move { Ok(amount) })
+        Box::pin(async move {
+            if amount.get() == SLOW_AMOUNT {
+                tokio::time::sleep(4 * SECOND).await;
+            }
+            Ok(amount)
+        })
     }
 
     fn settle<'a>(&'a self, order: &'a OrderId, _: Cents) -> BoxFuture<'a, Result<(), Problem>> {

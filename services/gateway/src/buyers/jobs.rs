@@ -19,7 +19,7 @@ const OFTEN: Duration = Duration::from_millis(250);
 pub(super) fn keep_breakers_current(tasks: &Tasks, clients: &Clients) {
     tasks.spawn(keep_pinging(clients.coupon.clone()));
     tasks.spawn(keep_pinging(clients.notify.clone()));
-    for client in [&clients.order, &clients.order_status] {
+    for client in [&clients.order, &clients.order_status, &clients.checkout] {
         // While the breaker is closed, quick pings would water down the share of slow purchases.
         tasks.every(OFTEN, client.clone(), |client| async move {
             if client.dependency.is_degraded() {

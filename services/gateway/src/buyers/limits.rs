@@ -51,10 +51,12 @@ pub(super) enum PublicRoute {
     Recommendations,
     Pages,
     Draw,
+    Webhook,
 }
 
 impl PublicRoute {
-    const NAMES: [&str; 8] = ["sign-in", "sales", "sale", "stock", "quote", "recommendations", "pages", "draw"];
+    const NAMES: [&str; 9] =
+        ["sign-in", "sales", "sale", "stock", "quote", "recommendations", "pages", "draw", "webhook"];
 }
 
 impl Limits {

@@ -26,7 +26,7 @@ use self::{
     degradation::Degradation,
     limits::{Limits, PublicRoute},
     purchase::{EarlyRefusals, LogRefusals, Purchases},
-    routes::{draws, notices, orders, sales, sessions, stream},
+    routes::{checkout, draws, notices, orders, sales, sessions, stream},
     sampling::Sampler,
 };
 use crate::{
@@ -120,6 +120,7 @@ fn start(context: &ServiceContext, needs: &Needs) -> (Router, Arc<Purchases>) {
         .merge(sales::routes(context, &clients.coupon, &limits, catalog, &degradation))
         .merge(draws::routes(context, &clients.order_status, &limits, catalog))
         .merge(orders::routes(context, &clients.order_status, &limits, &sampler, catalog, fleet))
+        .merge(checkout::routes(context, &clients.checkout, &limits))
         .merge(notices::routes(context, clients, &limits))
         .merge(stream::routes(context, &clients.notify, &limits, &degradation))
         .layer(Extension(identity.clone()))

@@ -7,7 +7,7 @@ use seckill_contract::{
 use serde_json::{Value, json};
 use utoipa::OpenApi;
 
-use super::routes::{draws, notices, orders, purchase, sales, sessions, stream};
+use super::routes::{checkout, draws, notices, orders, purchase, sales, sessions, stream};
 use crate::http::openapi::complete;
 
 #[derive(OpenApi)]
@@ -30,6 +30,8 @@ use crate::http::openapi::complete;
         purchase::buy,
         orders::list_orders,
         orders::read_order,
+        checkout::check_out,
+        checkout::hear_webhook,
         orders::pay,
         orders::cancel,
         notices::read_points,

@@ -5,6 +5,7 @@
 mod crowd;
 mod faults;
 mod layer;
+mod payments;
 
 use std::{future::ready, sync::Arc};
 
@@ -18,11 +19,20 @@ use crate::{catalog::Catalog, config::Config, fleet::Fleet, identity::Identity};
 
 /// The admin routes that break things, and a layer for the buyers' chain.
 #[derive(Clone, OpenApi)]
-#[openapi(paths(faults::list_faults, faults::inject_fault, faults::end_fault, crowd::start_crowd, crowd::stop_crowd))]
+#[openapi(paths(
+    faults::list_faults,
+    faults::inject_fault,
+    faults::end_fault,
+    payments::break_provider,
+    payments::mend_provider,
+    crowd::start_crowd,
+    crowd::stop_crowd
+))]
 pub(crate) struct FaultInjection {
     enabled: bool,
     faults: Arc<InjectedFaults>,
     crowd: Arc<Crowd>,
+    payments_url: Option<String>,
 }
 
 impl FaultInjection {
@@ -36,6 +46,7 @@ impl FaultInjection {
         Self {
             enabled: context.is_demo(),
             faults: Arc::new(InjectedFaults { injector: context.fault_injector.clone(), fleet: fleet.clone() }),
+            payments_url: crate::config::given(&config.simulated_payments_url).map(str::to_owned),
             crowd: Arc::new(Crowd::new(&context.tasks, config.public_listen, fleet, catalog, identity)),
         }
     }
@@ -48,7 +59,13 @@ impl FaultInjection {
 
     /// The caller puts them behind the admin token.
     pub fn routes(&self) -> Router {
-        if self.enabled { faults::routes(&self.faults).merge(crowd::routes(&self.crowd)) } else { Router::new() }
+        if self.enabled {
+            faults::routes(&self.faults)
+                .merge(crowd::routes(&self.crowd))
+                .merge(payments::routes(self.payments_url.clone()))
+        } else {
+            Router::new()
+        }
     }
 
     pub fn in_force(&self) -> Vec<seckill_contract::fault_injection::InjectedFault> {

@@ -55,13 +55,14 @@ fn describe_error(status: u16, response: &mut Value) {
 }
 
 /// What the contract's small types accept. They check it when they are parsed, where utoipa cannot see it.
-fn bounds() -> [(&'static str, Value); 7] {
+fn bounds() -> [(&'static str, Value); 8] {
     [
         ("SaleId", json!({"pattern": "^[A-Za-z0-9_-]{1,64}$", "examples": ["demo-tea"]})),
         ("OrderId", json!({"pattern": "^[0-9a-f]{32}$", "examples": ["0123456789abcdef0123456789abcdef"]})),
         ("CouponCode", json!({"pattern": r"^\s*([A-Za-z0-9_-]|[^\x00-\x7F]){1,64}\s*$", "examples": ["WELCOME"]})),
         ("BuyerId", json!({"minLength": 1, "maxLength": 128, "examples": ["alice"]})),
         ("Title", json!({"minLength": 1, "maxLength": 600, "examples": ["Spring tea"]})),
+        ("Currency", json!({"pattern": r"^\s*[A-Za-z]{3}\s*$", "examples": ["CNY"]})),
         ("Cents", json!({"minimum": 0, "maximum": 10_i64.pow(15)})),
         ("Quantity", json!({"minimum": 1, "maximum": 10_000})),
     ]

@@ -2,8 +2,9 @@
 
 import { locale, t } from './language.js';
 
-// The API counts cents of no particular currency.
-const currency = new Intl.NumberFormat(locale, { style: 'currency', currency: 'CNY', currencyDisplay: 'narrowSymbol' });
+/** The currencies of ISO 4217 that have other than two decimals. `Intl` goes by custom, which differs for some. */
+const OTHER_DECIMALS = ['BIF CLP DJF GNF ISK JPY KMF KRW PYG RWF UGX UYI VND VUV XAF XOF XPF', '', '', 'BHD IQD JOD KWD LYD OMR TND', 'CLF UYW'];
+
 const whole = new Intl.NumberFormat(locale, { maximumFractionDigits: 0 });
 const short = new Intl.NumberFormat(locale, { notation: 'compact', maximumFractionDigits: 1 });
 const clock = new Intl.DateTimeFormat(locale, { timeStyle: 'medium', hourCycle: 'h23' });
@@ -12,8 +13,18 @@ const calendar = new Intl.DateTimeFormat(locale, { month: 'short', day: 'numeric
 /** @type {[unit: string, ms: number][]} */
 const UNITS = [['day', 86_400_000], ['hour', 3_600_000], ['minute', 60_000]];
 
-/** @param {number} cents */
-export const money = (cents) => currency.format(cents / 100);
+/** @param {string} currency */
+export function decimalsOf(currency) {
+  const decimals = OTHER_DECIMALS.findIndex((codes) => codes.split(' ').includes(currency.trim().toUpperCase()));
+  return decimals < 0 || !currency.trim() ? 2 : decimals;
+}
+
+/** @param {number} cents In the currency's smallest unit. */
+export function money(cents, currency = 'CNY') {
+  const digits = decimalsOf(currency);
+  const currencyDisplay = currency === 'CNY' ? 'narrowSymbol' : 'code';
+  return (cents / 10 ** digits).toLocaleString(locale, { style: 'currency', currency, currencyDisplay, minimumFractionDigits: digits, maximumFractionDigits: digits });
+}
 
 /** @param {number} value */
 export const count = (value) => whole.format(value);

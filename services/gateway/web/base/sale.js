@@ -8,6 +8,7 @@ import { t } from './language.js';
  * @property {number} [version] Absent from a gateway of release 0.1.0.
  * @property {string} title
  * @property {number} priceCents
+ * @property {string} [currency]
  * @property {number} stock
  * @property {string} startsAt
  * @property {string} endsAt

@@ -57,7 +57,7 @@ function row({ sale }) {
     sale = latest;
     draw.hidden = !sale.drawAt;
     setText(title, sale.title);
-    setText(about, `${sale.saleId} · ${money(sale.priceCents)}`);
+    setText(about, `${sale.saleId} · ${money(sale.priceCents, sale.currency)}`);
     setText(state, sale.closed ? reasonName(sale.closed) : t('Open', '进行中'));
     state.className = `tag ${sale.frozen ? 'warn' : sale.closed ? 'tone-closed' : 'good'}`;
     for (const { name, cell } of figures) setText(cell, books ? count(books[name]) : '–');

@@ -2,6 +2,7 @@
 // are sent, and a newer record never overwrites what is being typed.
 
 import { field, h } from '../base/dom.js';
+import { decimalsOf } from '../base/format.js';
 import { t } from '../base/language.js';
 
 /**
@@ -80,7 +81,7 @@ export function textField(label, attributes) {
 /**
  * A whole number, or null when left blank.
  * @param {string} label @param {import('../base/dom.js').Attributes} attributes
- * @param {number} scale How many of the record's units make one of the input's: 100 for cents shown as money.
+ * @param {number} scale How many of the record's units make one of the input's: 1000 for milliseconds shown as seconds.
  * @returns {Field}
  */
 export function numberField(label, attributes, scale = 1) {
@@ -89,6 +90,20 @@ export function numberField(label, attributes, scale = 1) {
     format: (value) => (typeof value === 'number' ? String(value / scale) : ''),
     parse: (text) => (text === '' ? null : Math.round(Number(text) * scale)),
   };
+}
+
+/** An amount, typed in whole units of the currency that another input names. @param {string} label @param {HTMLInputElement} currency @returns {Field} */
+export function moneyField(label, currency) {
+  const scale = () => 10 ** decimalsOf(currency.value);
+  const amount = textField(label, { type: 'number', min: 0 });
+  const followCurrency = () => (amount.input.step = String(1 / scale()));
+  currency.addEventListener('input', followCurrency);
+  /** @param {unknown} cents */
+  const format = (cents) => {
+    followCurrency();
+    return typeof cents === 'number' ? String(cents / scale()) : '';
+  };
+  return { ...amount, format, parse: (text) => Math.round(Number(text) * scale()) };
 }
 
 /** A time, typed in the operator's own zone. @param {string} label @returns {Field} */

@@ -1,13 +1,14 @@
 // The demo's controls: a crowd of made-up buyers, and faults that end by themselves.
 
 import { byId, field, h, keyedList, options, setText } from '../base/dom.js';
+import { asRefusal } from '../base/http.js';
 import { t } from '../base/language.js';
 import { admin } from './admin.js';
 import { commandButton, commandForm, report } from './command.js';
 import { stateName } from './names.js';
 import { BOXES } from './wiring.js';
 
-/** @import { Frame, InjectedFault } from './metrics.js' */
+/** @import { Frame } from './metrics.js' */
 /** @import { Sale } from '../base/sale.js' */
 
 /** It has stock enough for a crowd. */
@@ -40,15 +41,19 @@ export function crowdControls() {
 
 /** @returns {(frame: Frame) => void} */
 export function faultControls() {
-  const target = h('select', { name: 'target' }, ...options(BOXES.filter(({ kind }) => kind !== 'outside').map(({ name }) => [name, name])));
+  const target = h('select', { name: 'target' }, ...options(BOXES.filter(({ name }) => name !== 'webhook').map(({ name }) => [name, name])));
   target.value = 'stock';
   const [delay, seconds] = [number(400, 10_000), number(30, 600)];
   const change = () => (delay.disabled = kind.value !== 'slow');
   const kind = h('select', { change }, ...options(['down', 'frozen', 'slow'].map((name) => [name, stateName(name)])));
   change();
+  /** The provider keeps its own faults, so the overview does not list them. */
+  let providerBrokenUntil = 0;
   const inject = () => {
     const fault = { kind: kind.value, delayMs: delay.disabled ? 0 : delay.valueAsNumber, seconds: seconds.valueAsNumber };
-    return report(admin('PUT', `/faults/${target.value}`, fault), t('The fault is in force', '故障已注入'));
+    const sent = admin('PUT', `/faults/${target.value}`, fault);
+    if (target.value === 'payments') sent.then(() => (providerBrokenUntil = Date.now() + fault.seconds * 1000), asRefusal);
+    return report(sent, t('The fault is in force', '故障已注入'));
   };
   const inForce = h('ul', { class: 'row' });
   byId('faults').append(
@@ -57,13 +62,15 @@ export function faultControls() {
       field(t('Seconds', '持续秒数'), seconds), h('button', { class: 'primary' }, t('Break', '注入'))),
     inForce);
 
-  const draw = keyedList(inForce, (/** @type {InjectedFault} */ fault) => fault.target, ({ target: name }) => {
-    const mend = () => report(admin('DELETE', `/faults/${name}`), t('Mended', '已修复'));
+  const draw = keyedList(inForce, (/** @type {string} */ name) => name, (name) => {
+    const mend = async () => {
+      if (await report(admin('DELETE', `/faults/${name}`), t('Mended', '已修复')) && name === 'payments') providerBrokenUntil = 0;
+    };
     return { node: h('li', {}, commandButton({ class: 'small bad' }, mend, t(`Mend ${name}`, `修复 ${name}`))), update() {} };
   });
   return ({ overview }) => {
     byId('crowd').hidden = byId('faults').hidden = !overview.demo;
-    draw(overview.faults);
+    draw([...overview.faults.map((fault) => fault.target), ...(Date.now() < providerBrokenUntil ? ['payments'] : [])]);
   };
 }
 

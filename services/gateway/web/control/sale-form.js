@@ -5,7 +5,7 @@ import { t } from '../base/language.js';
 import { inMinutes } from '../base/time.js';
 import { admin } from './admin.js';
 import { commandForm, failure, isConflict, refusal } from './command.js';
-import { Draft, checkField, numberField, optional, textField, timeField } from './draft.js';
+import { Draft, checkField, moneyField, numberField, optional, textField, timeField } from './draft.js';
 
 /** @import { Sale, Sales } from '../base/sale.js' */
 /** @typedef {Sale & {version?: number}} VersionedSale */
@@ -14,7 +14,7 @@ export function newSale() {
   const id = idField({ autofocus: true });
   const fields = saleFields();
   const draft = new Draft(fields);
-  draft.load({ priceCents: 9900, stock: 100, startsAt: inMinutes(0), endsAt: inMinutes(60), maxPerOrder: 1, payWithinSeconds: 900 });
+  draft.load({ currency: 'CNY', priceCents: 9900, stock: 100, startsAt: inMinutes(0), endsAt: inMinutes(60), maxPerOrder: 1, payWithinSeconds: 900 });
 
   openDialog(t('New sale', '新建活动'), id, fields, async () => {
     try {
@@ -35,8 +35,9 @@ export function editSale(sale) {
   /** @returns {Promise<void>} */
   async function save() {
     if (!draft.isEdited) return;
+    const edits = draft.edits();
     try {
-      await admin('PATCH', `/sales/${sale.saleId}`, { ...draft.edits(), version: sale.version });
+      await admin('PATCH', `/sales/${sale.saleId}`, { ...edits, ...('currency' in edits && { priceCents: draft.values().priceCents }), version: sale.version });
     } catch (error) {
       const latest = isConflict(error) && (await readSale(sale.saleId));
       // A stock below what is already sold is refused with the same reason.
@@ -67,9 +68,12 @@ function idField(attributes) {
 }
 
 function saleFields() {
+  const currency = textField(t('Currency', '币种'), { pattern: ' *[A-Za-z]{3} *' });
   return {
     title: textField(t('Title', '标题'), {}),
-    priceCents: numberField(t('Price', '价格'), { min: 0 }, 100),
+    // Before the price, which is shown in its decimals.
+    currency,
+    priceCents: moneyField(t('Price', '价格'), currency.input),
     stock: numberField(t('Total stock', '总库存'), { min: 0 }),
     startsAt: timeField(t('Starts', '开始时间')),
     endsAt: timeField(t('Ends', '结束时间')),
@@ -96,7 +100,7 @@ function openDialog(heading, id, fields, save) {
     commandForm({ class: 'stack' }, submit,
       id.node,
       fields.title.node,
-      h('div', { class: 'fields' }, fields.priceCents.node, fields.stock.node),
+      h('div', { class: 'fields' }, fields.priceCents.node, fields.currency.node, fields.stock.node),
       fields.startsAt.node,
       fields.endsAt.node,
       h('div', { class: 'fields' }, fields.maxPerOrder.node, fields.payWithinSeconds.node),

@@ -49,7 +49,7 @@ export function basketFields(sale) {
     quantity.readOnly = coupon.readOnly = false;
     if (latest.priceCents === priceCents && String(latest.maxPerOrder) === quantity.max) return;
     if (latest.priceCents !== priceCents) {
-      const [from, to] = [money(priceCents), money(latest.priceCents)];
+      const [from, to] = [money(priceCents, sale.currency), money(latest.priceCents, sale.currency)];
       setText(priceNote, t(`The price has changed from ${from} to ${to}.`, `价格已由 ${from} 变为 ${to}。`));
       repricedAt = performance.now();
     }
@@ -84,7 +84,7 @@ export function basketFields(sale) {
     // The browser's own messages would be in its language, which may not be the page's.
     quantity.setCustomValidity(badQuantity);
     coupon.setCustomValidity(badCoupon);
-    setText(total, badQuantity ? '–' : money(priceCents * units));
+    setText(total, badQuantity ? '–' : money(priceCents * units, sale.currency));
     setText(note, mistake);
     note.classList.toggle('bad', mistake !== '');
     if (mistake || !code) return;
@@ -92,9 +92,9 @@ export function basketFields(sale) {
     // Waits for a pause in the typing, and drops an answer that a later edit has overtaken.
     await sleep(TYPING_PAUSE_MS);
     if (edit !== edits) return;
-    const { discountCents, text } = await quote(sale.saleId, units, code);
+    const { discountCents, text } = await quote(sale, units, code);
     if (edit !== edits) return;
-    setText(total, money(Math.max(0, priceCents * units - discountCents)));
+    setText(total, money(Math.max(0, priceCents * units - discountCents), sale.currency));
     setText(note, text);
   }
 
@@ -119,13 +119,13 @@ function couponMistake(code) {
   return t('A coupon code has only letters, digits, “-” and “_”, with no spaces.', '优惠码只能包含文字、数字、“-”和“_”，不能有空格。');
 }
 
-/** @param {string} saleId @param {number} quantity @param {string} couponCode */
-async function quote(saleId, quantity, couponCode) {
+/** @param {Sale} sale @param {number} quantity @param {string} couponCode */
+async function quote({ saleId, currency }, quantity, couponCode) {
   try {
     const query = new URLSearchParams({ couponCode, quantity: String(quantity) });
     /** @type {{discountCents: number, couponStatus: string | null}} */
     const { discountCents, couponStatus } = await api('GET', `/sales/${saleId}/quote?${query}`);
-    const saved = t(`The coupon takes off ${money(discountCents)}.`, `优惠券可抵扣 ${money(discountCents)}。`);
+    const saved = t(`The coupon takes off ${money(discountCents, currency)}.`, `优惠券可抵扣 ${money(discountCents, currency)}。`);
     return { discountCents, text: couponStatus === 'applied' ? saved : (COUPON_NOTES[couponStatus ?? 'deferred'] ?? '') };
   } catch (error) {
     asRefusal(error);

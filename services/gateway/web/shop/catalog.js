@@ -76,7 +76,7 @@ function ticket(sale, onChoose) {
     const stale = sale.fromCache || unreachable;
     setText(clock, timeLeft(toStart, toDraw, toEnd));
     setText(title, sale.title);
-    setText(price, money(sale.priceCents));
+    setText(price, money(sale.priceCents, sale.currency));
     setText(stock, unitsLeft(sale, stale));
     setText(buy, own ?? (closed ? reasonName(closed) : invitation(toDraw)));
     stock.className = stale || sale.remaining === null ? 'hint warn' : 'hint';

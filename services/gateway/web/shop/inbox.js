@@ -10,7 +10,7 @@ import { hearOf } from './orders.js';
 import { api, buyer } from './session.js';
 import { statusName } from './wording.js';
 
-/** @typedef {{id: string, orderId: string, saleId: string | null, kind: string, reason?: string | null, at: string, refundCents?: number}} Notice */
+/** @typedef {{id: string, orderId: string, saleId: string | null, kind: string, reason?: string | null, at: string, refundCents?: number, currency?: string}} Notice */
 
 const SHOWN = 8;
 
@@ -19,8 +19,8 @@ export let live = false;
 /** @type {Notice[]} */
 let notices = [];
 
-const draw = keyedList(byId('inbox'), (/** @type {Notice} */ notice) => notice.id, ({ kind, at, refundCents }) => {
-  const news = refundCents ? t(`${money(refundCents)} refunded`, `已退还 ${money(refundCents)}`) : statusName(kind);
+const draw = keyedList(byId('inbox'), (/** @type {Notice} */ notice) => notice.id, ({ kind, at, refundCents, currency }) => {
+  const news = refundCents ? t(`${money(refundCents, currency)} refunded`, `已退还 ${money(refundCents, currency)}`) : statusName(kind);
   const title = h('span');
   const text = h('span', {}, h('strong', {}, news), ' · ', title);
   const node = h('li', { class: 'spread' }, text, h('time', { class: 'hint', datetime: at }, dayAndTime(at)));

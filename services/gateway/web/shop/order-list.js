@@ -8,6 +8,7 @@ import { serverNow, serverTimeIsKnown } from '../base/time.js';
 import { saleOf, titleOf } from './catalog.js';
 import { checkButton, describeEntry } from './draw.js';
 import { allOrders, announce, isOverdue, ordersState, refreshOrder } from './orders.js';
+import { payFor } from './pay.js';
 import { attempts, isUnanswered } from './purchase.js';
 import { api, buyer } from './session.js';
 import { explain, statusName, whyRejected } from './wording.js';
@@ -64,19 +65,20 @@ function row(order) {
   const note = h('p', { class: 'hint' });
   const couponNote = h('p', { class: 'hint' });
   const problem = h('p', { role: 'alert' });
-  const pay = h('button', { class: 'primary', click: () => act('payment', { amountCents: order.amountCents }) }, t('Pay', '支付'));
-  const cancel = h('button', { click: () => act('cancellation') }, t('Cancel', '取消订单'));
+  const pay = h('button', { class: 'primary', click: () => act(() => payFor(order, showWait)) }, t('Pay', '支付'));
+  const cancel = h('button', { click: () => act(cancelOrder) }, t('Cancel', '取消订单'));
   const actions = h('div', { class: 'row' }, pay, cancel);
   const check = checkButton(() => order);
   const node = h('li', { id: `order-${order.orderId}`, class: 'order stack', tabindex: -1 },
     h('div', { class: 'spread' }, title, amount), progress, note, couponNote, problem, actions, check.node);
 
-  /** Both actions are idempotent, so after a failure the buyer can simply press again. @param {string} action @param {unknown} [body] */
-  async function act(action, body) {
+  /** Both actions are idempotent, so after a failure the buyer can simply press again. @param {() => Promise<void>} action */
+  async function act(action) {
     pay.disabled = cancel.disabled = true;
     setText(problem, '');
     try {
-      announce(await api('POST', `/orders/${order.orderId}/${action}`, { body }));
+      await action();
+      setText(problem, '');
     } catch (error) {
       const refusal = asRefusal(error);
       // The order itself may tell: only the answer was lost, or another tab got there first.
@@ -90,15 +92,24 @@ function row(order) {
     node.focus({ preventScroll: true });
   }
 
+  async function cancelOrder() {
+    announce(await api('POST', `/orders/${order.orderId}/cancellation`));
+  }
+
+  function showWait() {
+    problem.className = 'warn';
+    setText(problem, t('The payment provider is busy. Your order is kept, and this keeps trying…', '支付服务商繁忙。订单会为您保留，正在自动重试…'));
+  }
+
   /** @param {Order} latest */
   function update(latest) {
     order = latest;
     setText(title, titleOf(order.saleId) + ((order.quantity ?? 1) > 1 ? ` × ${order.quantity}` : ''));
-    setText(amount, typeof order.amountCents === 'number' && order.status !== 'rejected' ? money(order.amountCents) : '');
-    setText(note, describe(order));
+    setText(amount, typeof order.amountCents === 'number' && order.status !== 'rejected' ? money(order.amountCents, order.currency) : '');
+    setText(note, pay.disabled && isOverdue(order) ? '' : describe(order));
     setText(couponNote, describeCoupon(order));
     check.update();
-    actions.hidden = order.status !== 'confirmed' || isOverdue(order);
+    actions.hidden = order.status !== 'confirmed' || (isOverdue(order) && !pay.disabled);
     if (actions.hidden) setText(problem, '');
     if (node.dataset.status !== order.status) fill(progress, ...steps(order.status));
     node.dataset.status = order.status;
@@ -137,9 +148,10 @@ function describeDeadline(order) {
 }
 
 /** @param {Order} order */
-function describeCoupon({ couponStatus, discountCents, refundCents }) {
-  if (refundCents) return t(`Coupon: ${money(refundCents)} refunded`, `优惠券：已退还 ${money(refundCents)}`);
-  const saved = money(discountCents ?? 0);
+function describeCoupon({ status, couponStatus, discountCents, refundCents, currency }) {
+  const [refund, saved] = [money(refundCents ?? 0, currency), money(discountCents ?? 0, currency)];
+  if (refundCents && status === 'cancelled') return t(`${refund} refunded`, `已退款 ${refund}`);
+  if (refundCents) return t(`Coupon: ${refund} refunded`, `优惠券：已退还 ${refund}`);
   return {
     applied: t(`Coupon: ${saved} off`, `优惠券：已抵扣 ${saved}`),
     deferred: t('Your coupon will be settled later.', '优惠券稍后结算。'),

@@ -14,6 +14,7 @@ import { api, buyer, ownRecords } from './session.js';
  * @property {string | null} [reason]
  * @property {number | null} [quantity]
  * @property {number | null} [amountCents]
+ * @property {string} [currency]
  * @property {number | null} [discountCents]
  * @property {number | null} [refundCents]
  * @property {string | null} [couponStatus]

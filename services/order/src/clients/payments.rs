@@ -1,4 +1,4 @@
-//! The seam for a payment provider.
+//! The seam for a payment provider that charges in one call, with no page of its own.
 
 use futures_util::future::BoxFuture;
 use seckill_contract::{Cents, OrderId, Problem};

@@ -237,9 +237,7 @@ impl DrawStore {
     }
 
     async fn execute<'a>(&self, query: impl Fn() -> Query<'a, Postgres, PgArguments>) -> Result<(), CallError> {
-        let query = &query;
-        let write = |mut db: PoolConnection<Postgres>| async move { query().execute(&mut *db).await.map(drop) };
-        self.0.run(RequestContext::background().deadline, write).await
+        super::execute(&self.0, RequestContext::background().deadline, query).await.map(drop)
     }
 
     async fn fetch<'a, F>(

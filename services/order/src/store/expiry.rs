@@ -1,4 +1,5 @@
-//! Expiring the orders that were not paid in time.
+//! Expiring the orders that were not paid in time. One that may be being paid for waits for its checkout to be closed,
+//! though not beyond its grace.
 
 use std::collections::HashMap;
 
@@ -18,6 +19,7 @@ impl Store {
                      SELECT order_id FROM orders.orders
                      WHERE status = 'confirmed' AND pay_by <= now()
                        AND NOT EXISTS (SELECT FROM orders.debts WHERE debts.order_id = orders.order_id AND kind = 'expiry')
+                       AND NOT EXISTS (SELECT FROM orders.unresolved_checkouts WHERE order_id = orders.order_id AND now() < pay_by + grace)
                      ORDER BY pay_by LIMIT $1 FOR UPDATE SKIP LOCKED))",
                 most as i64,
             )
@@ -38,7 +40,9 @@ impl Store {
                          coupon_status = CASE WHEN coupon_status IN ('applied', 'deferred') THEN 'released' ELSE coupon_status END
                      WHERE order_id = ANY (ARRAY(
                          SELECT order_id FROM orders.orders
-                         WHERE order_id = ANY ($1) AND status = 'confirmed' AND pay_by <= now() FOR UPDATE SKIP LOCKED))",
+                         WHERE order_id = ANY ($1) AND status = 'confirmed' AND pay_by <= now()
+                           AND NOT EXISTS (SELECT FROM orders.unresolved_checkouts WHERE order_id = orders.order_id AND now() < pay_by + grace)
+                         FOR UPDATE SKIP LOCKED))",
                     order_ids as &[String],
                 )
             })
@@ -53,6 +57,7 @@ impl Store {
                  SELECT order_id, 'expiry' FROM orders.orders
                  WHERE status = 'confirmed' AND pay_by <= now()
                    AND NOT EXISTS (SELECT FROM orders.debts WHERE debts.order_id = orders.order_id AND kind = 'expiry')
+                   AND NOT EXISTS (SELECT FROM orders.unresolved_checkouts WHERE order_id = orders.order_id AND now() < pay_by + grace)
                  ORDER BY pay_by LIMIT $1 FOR UPDATE SKIP LOCKED
                  ON CONFLICT DO NOTHING",
                 most as i64,

@@ -1,6 +1,8 @@
 //! The orders in PostgreSQL.
 
 mod bad_rows;
+mod checkout_queue;
+mod checkouts;
 mod debts;
 mod draws;
 mod entries;
@@ -14,10 +16,19 @@ mod waiters;
 mod writes;
 
 use seckill_messaging::outbox::Outbox;
+use seckill_resilience::{CallError, Deadline};
 use seckill_runtime::{Database, ServiceContext};
+use sqlx::{Postgres, postgres::PgArguments, query::Query};
 
 pub(crate) use self::{
-    debts::Debt, draws::KNOWN_TO_ALL_AFTER, pay_and_cancel::PayAndCancel, row::Row, waiters::Joiner, writes::NewOrder,
+    checkout_queue::Next,
+    checkouts::{CheckoutRow, CheckoutState, NewIntent},
+    debts::Debt,
+    draws::KNOWN_TO_ALL_AFTER,
+    pay_and_cancel::PayAndCancel,
+    row::Row,
+    waiters::Joiner,
+    writes::NewOrder,
 };
 pub use self::{
     draws::{DrawRow, DrawStore},
@@ -30,6 +41,26 @@ pub(crate) struct Store {
     pub(crate) database: Database,
     pub(crate) standby: Option<Database>,
     pub(crate) outbox: Outbox,
+}
+
+impl Store {
+    async fn execute<'a>(
+        &self,
+        deadline: Deadline,
+        query: impl Fn() -> Query<'a, Postgres, PgArguments>,
+    ) -> Result<u64, CallError> {
+        execute(&self.database, deadline, query).await
+    }
+}
+
+/// Runs one statement, and counts the rows that it changed.
+async fn execute<'a>(
+    database: &Database,
+    deadline: Deadline,
+    query: impl Fn() -> Query<'a, Postgres, PgArguments>,
+) -> Result<u64, CallError> {
+    let query = &query;
+    Ok(database.run(deadline, |mut db| async move { query().execute(&mut *db).await }).await?.rows_affected())
 }
 
 pub(crate) fn open_database(context: &ServiceContext) -> anyhow::Result<Database> {

@@ -46,7 +46,7 @@ impl PayAndCancel {
         Self { payments: batcher(Action::Pay), cancellations: batcher(Action::Cancel) }
     }
 
-    /// Gives nothing unless the order was confirmed, in time and not locked. `charged` must cover its amount.
+    /// Gives nothing unless the order was confirmed, in time, not locked and in no checkout. `charged` must cover its amount.
     pub(crate) async fn pay(
         &self,
         order: &OrderId,
@@ -57,7 +57,7 @@ impl PayAndCancel {
         request.deadline.bound(self.payments.call(payment)).await
     }
 
-    /// Gives nothing unless the order was confirmed and not locked.
+    /// Gives nothing unless the order was confirmed, not locked and in no checkout.
     pub(crate) async fn cancel(&self, order: &OrderId, request: &RequestContext) -> Result<Option<Row>, CallError> {
         let cancellation = Request { order: order.clone(), charged: Cents::ZERO, origin: request.origin.clone() };
         request.deadline.bound(self.cancellations.call(cancellation)).await
@@ -84,7 +84,8 @@ async fn write(store: &Store, action: Action, batch: &[Request]) -> Result<Resul
              WHERE order_id = id AND order_id = ANY (ARRAY(
                  WITH asked AS MATERIALIZED (
                      SELECT order_id, status, pay_by FROM orders.orders WHERE order_id = ANY ($1) FOR UPDATE SKIP LOCKED)
-                 SELECT order_id FROM asked WHERE status = 'confirmed' AND now() < pay_by))",
+                 SELECT order_id FROM asked WHERE status = 'confirmed' AND now() < pay_by
+                   AND NOT EXISTS (SELECT FROM orders.unresolved_checkouts WHERE order_id = asked.order_id)))",
             order_ids as _,
             &column(batch, |request| request.charged.get()),
         )
@@ -96,7 +97,8 @@ async fn write(store: &Store, action: Action, batch: &[Request]) -> Result<Resul
              WHERE order_id = ANY (ARRAY(
                  WITH asked AS MATERIALIZED (
                      SELECT order_id, status FROM orders.orders WHERE order_id = ANY ($1) FOR UPDATE SKIP LOCKED)
-                 SELECT order_id FROM asked WHERE status = 'confirmed'))",
+                 SELECT order_id FROM asked WHERE status = 'confirmed'
+                   AND NOT EXISTS (SELECT FROM orders.unresolved_checkouts WHERE order_id = asked.order_id)))",
             order_ids as _,
         )
     };

@@ -2,7 +2,7 @@
 
 use chrono::Utc;
 use seckill_contract::{
-    BuyerId, Cents, CouponCode, Feature, InvalidValue, OrderId, Quantity, SaleId, Time,
+    BuyerId, Cents, CouponCode, Currency, Feature, InvalidValue, OrderId, Quantity, SaleId, Time,
     coupons::CouponStatus,
     error::Reason,
     events::{OrderEvent, Origin},
@@ -25,9 +25,10 @@ pub(crate) struct Row {
     pub(super) refund_cents: Cents,
     pub(crate) coupon_code: Option<CouponCode>,
     pub(crate) pay_by: Time,
-    sale_id: SaleId,
+    pub(crate) sale_id: SaleId,
+    pub(crate) quantity: Quantity,
+    currency: Currency,
     buyer: BuyerId,
-    quantity: Quantity,
     reason: Option<Reason>,
     discount_cents: Cents,
     coupon_status: Option<CouponStatus>,
@@ -71,6 +72,7 @@ impl Row {
             Utc::now(),
         );
         event.reason = self.reason;
+        event.currency = self.currency;
         event.coupon_code = self.coupon_code.clone();
         event.origin = cause.unwrap_or(&self.origin).clone();
         event
@@ -84,6 +86,7 @@ impl From<Row> for Order {
         order.reason = row.reason;
         order.quantity = Some(row.quantity);
         order.amount_cents = Some(row.amount_cents);
+        order.currency = Some(row.currency);
         order.discount_cents = Some(row.discount_cents);
         order.refund_cents = Some(row.refund_cents);
         order.coupon_status = row.coupon_status;
@@ -113,6 +116,7 @@ pub(super) struct Columns {
     pub(super) traceparent: Option<String>,
     pub(super) created_at: Time,
     pub(super) pay_by: Time,
+    pub(super) currency: Option<String>,
 }
 
 /// `sqlx::query_as!` for [`Columns`], with `$sql` after `FROM orders.orders`. The columns are named because a prepared
@@ -122,7 +126,8 @@ macro_rules! select_orders {
         sqlx::query_as!(
             $crate::store::row::Columns,
             "SELECT order_id, sale_id, buyer, quantity, status, reason, price_cents, amount_cents, discount_cents,
-                    refund_cents, coupon_code, coupon_status, request_id, traceparent, created_at, pay_by
+                    refund_cents, coupon_code, coupon_status, request_id, traceparent, created_at, pay_by,
+                    (SELECT currency FROM orders.currencies WHERE sale_id = orders.sale_id)
              FROM orders.orders " + $sql,
             $($arguments)*
         )
@@ -136,7 +141,8 @@ macro_rules! returning_orders {
             $crate::store::row::Columns,
             $sql + " RETURNING orders.order_id, sale_id, buyer, quantity, orders.status, reason, price_cents, amount_cents,
                                discount_cents, refund_cents, coupon_code, coupon_status, request_id, traceparent,
-                               created_at, pay_by",
+                               created_at, pay_by,
+                               (SELECT currency FROM orders.currencies WHERE sale_id = orders.sale_id)",
             $($arguments)*
         )
     };
@@ -167,6 +173,7 @@ fn parse(row: Columns) -> Result<Row, InvalidValue> {
         coupon_code: row.coupon_code.map(TryInto::try_into).transpose()?,
         pay_by: row.pay_by,
         sale_id: row.sale_id.try_into()?,
+        currency: row.currency.map(Currency::try_from).transpose()?.unwrap_or_default(),
         buyer: row.buyer.try_into()?,
         quantity: row.quantity.try_into()?,
         reason: row.reason.map(TryInto::try_into).transpose()?,

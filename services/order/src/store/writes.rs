@@ -28,6 +28,19 @@ pub(crate) struct NewOrder {
 impl Store {
     /// Orders that exist already are left as they are, and make no event.
     pub(crate) async fn insert(&self, deadline: Deadline, orders: &[NewOrder]) -> Result<(), CallError> {
+        let foreign =
+            Vec::from_iter(orders.iter().map(|new| &new.hold).filter(|hold| !hold.terms.currency.is_default()));
+        if !foreign.is_empty() {
+            let note_currencies = || {
+                sqlx::query!(
+                    "INSERT INTO orders.currencies SELECT DISTINCT * FROM unnest($1::text[], $2::text[]) ORDER BY 1
+                     ON CONFLICT DO NOTHING",
+                    column(&foreign, |hold| hold.purchase.sale_id.as_str()) as _,
+                    column(&foreign, |hold| hold.terms.currency.as_str()) as _,
+                )
+            };
+            self.execute(deadline, note_currencies).await?;
+        }
         // Sorted by id, so that two replicas inserting the same orders cannot deadlock.
         let query = || {
             returning_orders!(

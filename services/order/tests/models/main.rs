@@ -2,3 +2,4 @@
 //! without any one of them. They show why the code is as it is; the simulations and the system tests run the code itself.
 
 mod fence;
+mod pay_against_expiry;

@@ -195,7 +195,7 @@ impl<'a> Stored<'a> {
             let (state, quantity) = (fields.next()?, fields.next()?.parse().ok()?);
             let price_cents = fields.next()?.parse::<i64>().ok()?.try_into().ok()?;
             let (pay_within_seconds, refusal) = (fields.next()?.parse().ok()?, fields.next()?.parse().ok());
-            let terms = Terms { epoch, price_cents, pay_within_seconds, refusal };
+            let terms = Terms { epoch, price_cents, pay_within_seconds, refusal, currency: Default::default() };
             Some(Self { state, quantity, coupon: fields.next()?, terms })
         };
         read().ok_or_else(|| CallError::failed(format!("cannot read the hold {text:?}")))

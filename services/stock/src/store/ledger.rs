@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use seckill_contract::{BuyerId, InvalidValue, OrderId, SaleId, internal::records::Hold};
+use seckill_contract::{BuyerId, Currency, InvalidValue, OrderId, SaleId, internal::records::Hold};
 use seckill_resilience::{CallError, Deadline};
 use seckill_runtime::Database;
 use sqlx::{Connection, PgConnection, Postgres, pool::PoolConnection};
@@ -103,11 +103,13 @@ async fn lock_and_read(db: &mut PgConnection, ids: &[(&SaleId, &OrderId, &BuyerI
     let buyers: Vec<&str> = ids.iter().map(|id| id.2.as_str()).collect();
     let mut page = Page::default();
     let lock = sqlx::query!(
-        "SELECT sale_id, total, sold, epoch FROM stock.sales WHERE sale_id = ANY ($1) ORDER BY sale_id FOR UPDATE",
+        "SELECT sale_id, total, sold, epoch, (SELECT currency FROM stock.sale_options WHERE sale_id = sales.sale_id)
+         FROM stock.sales WHERE sale_id = ANY ($1) ORDER BY sale_id FOR UPDATE",
         &sales as &[&str],
     );
     for row in lock.fetch_all(&mut *db).await? {
-        let tally = Tally { total: row.total, sold: row.sold, epoch: row.epoch };
+        let currency = row.currency.map(Currency::try_from).transpose().map_err(undecodable)?.unwrap_or_default();
+        let tally = Tally { total: row.total, sold: row.sold, epoch: row.epoch, currency };
         page.sales.insert(row.sale_id.try_into().map_err(undecodable)?, tally);
     }
 

@@ -10,7 +10,7 @@ use seckill_resilience::{CallError, Deadline};
 use sqlx::{PgConnection, Postgres, pool::PoolConnection};
 
 use super::sales::Sales;
-use crate::draw_terms::{Before, Stage};
+use crate::terms::{Before, Stage};
 
 impl Sales {
     /// Notes that the draw has entries, and closes it if its time has come. Nothing if the sale is no draw.
@@ -45,23 +45,30 @@ pub(super) async fn objection(
     let lock = sqlx::query!(
         r#"INSERT INTO stock.sale_options (sale_id, secret) VALUES ($1, $2)
            ON CONFLICT (sale_id) DO UPDATE SET sale_id = excluded.sale_id
-           RETURNING draw_at, beacon, draw_stage AS "stage: Stage", clock_timestamp() AS "now!",
+           RETURNING currency, draw_at, beacon, draw_stage AS "stage: Stage", clock_timestamp() AS "now!",
                      EXISTS (SELECT FROM stock.ledger WHERE sale_id = $1) AS "has_orders!""#,
         sale.as_str(),
         hex::encode(secret.expose()),
     );
     let row = lock.fetch_one(db).await?;
-    let before = Before { draw_at: row.draw_at, beacon: row.beacon, stage: row.stage, has_orders: row.has_orders };
+    let before = Before {
+        currency: row.currency,
+        draw_at: row.draw_at,
+        beacon: row.beacon,
+        stage: row.stage,
+        has_orders: row.has_orders,
+    };
     Ok(before.objection(body, row.now))
 }
 
 pub(super) async fn write(db: &mut PgConnection, sale: &SaleId, body: &SaleBody) -> sqlx::Result<()> {
     let update = sqlx::query!(
-        "UPDATE stock.sale_options SET (max_unpaid_orders, draw_at, beacon) = ($2, $3, $4) WHERE sale_id = $1",
+        "UPDATE stock.sale_options SET (max_unpaid_orders, draw_at, beacon, currency) = ($2, $3, $4, $5) WHERE sale_id = $1",
         sale.as_str(),
         body.max_unpaid_orders,
         body.draw_at,
         body.beacon.as_ref().map(Beacon::as_str),
+        body.currency.as_str(),
     );
     update.execute(db).await.map(drop)
 }

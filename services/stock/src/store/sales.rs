@@ -1,7 +1,7 @@
 //! The sales in PostgreSQL.
 
 use seckill_contract::{
-    Beacon, Cents, InvalidValue, Quantity, SaleId, Time, Title,
+    Beacon, Cents, Currency, InvalidValue, Quantity, SaleId, Time, Title,
     sales::{Sale, SaleBody},
 };
 use seckill_resilience::{CallError, Deadline};
@@ -34,6 +34,7 @@ pub(crate) struct SaleRow {
     pub(crate) revision: i64,
     pub(crate) epoch: i64,
     pub(crate) created_at: Time,
+    pub(crate) currency: Currency,
     pub(crate) max_unpaid_orders: Option<i32>,
     pub(crate) draw_at: Option<Time>,
     pub(crate) beacon: Option<Beacon>,
@@ -57,7 +58,7 @@ macro_rules! query_sales {
             "WITH sale AS (" + $sales + r#")
              SELECT sale_id AS "sale_id!", title, price_cents, total, sold, starts_at, ends_at, max_per_order,
                     pay_within_seconds, captcha, frozen, revision, epoch, created_at, max_unpaid_orders, draw_at, beacon,
-                    secret AS "secret?"
+                    secret AS "secret?", currency AS "currency?"
              FROM sale LEFT JOIN stock.sale_options USING (sale_id) ORDER BY created_at, sale_id"#,
             $($argument),*
         )
@@ -222,6 +223,7 @@ struct Columns {
     draw_at: Option<Time>,
     beacon: Option<String>,
     secret: Option<String>,
+    currency: Option<String>,
 }
 
 impl TryFrom<Columns> for SaleRow {
@@ -243,6 +245,7 @@ impl TryFrom<Columns> for SaleRow {
             revision: row.revision,
             epoch: row.epoch,
             created_at: row.created_at,
+            currency: row.currency.map(Currency::try_from).transpose()?.unwrap_or_default(),
             max_unpaid_orders: row.max_unpaid_orders,
             draw_at: row.draw_at,
             beacon: row.beacon.map(Beacon::try_from).transpose()?,
@@ -257,6 +260,7 @@ impl From<&SaleRow> for Sale {
         body.max_per_order = row.max_per_order;
         body.pay_within_seconds = row.pay_within_seconds;
         body.captcha = row.captcha;
+        body.currency = row.currency;
         body.max_unpaid_orders = row.max_unpaid_orders;
         body.draw_at = row.draw_at;
         body.beacon = row.beacon.clone();

@@ -52,7 +52,13 @@ impl Backend for SimulatedOrder<'_> {
             if let Reservation::Refused { reason, .. } = *answer {
                 let row = self.0.row().await;
                 let (epoch, price_cents, pay_within_seconds) = (row.epoch, row.price_cents, row.pay_within_seconds);
-                *answer = Reservation::Held(Terms { epoch, price_cents, pay_within_seconds, refusal: Some(reason) });
+                *answer = Reservation::Held(Terms {
+                    epoch,
+                    price_cents,
+                    pay_within_seconds,
+                    refusal: Some(reason),
+                    currency: row.currency,
+                });
             }
         }
         Ok(answers)

@@ -2,11 +2,11 @@
 
 use super::call;
 use crate::{
-    Beacon, BuyerId, Cents, CouponCode, IdempotencyKey, OrderId, Quantity, SaleId, Time,
+    Beacon, BuyerId, Cents, CouponCode, IdempotencyKey, OrderId, Quantity, SaleId, Time, WebUrl,
     draws::DrawProgress,
     error::Reason,
     operations::{Count, DeadLetter},
-    orders::{Accepted, Order, OrderStatus, Orders},
+    orders::{Accepted, Checkout, Order, OrderStatus, Orders},
 };
 
 call! {
@@ -58,6 +58,16 @@ call! {
 call! {
     /// Pays for an order.
     "orders/pay", Last, Pay { buyer: BuyerId, order_id: OrderId, seen: Option<Cents> } -> Order
+}
+
+call! {
+    /// Gives the provider's page on which an order can be paid for.
+    "orders/checkout", Last, StartCheckout { buyer: BuyerId, order_id: OrderId, return_url: Option<WebUrl> } -> Checkout
+}
+
+call! {
+    /// Passes on what claims to be the payment provider's webhook, and gives the body to answer it with.
+    "payments/webhook", L2, HearWebhook { headers: Vec<(String, String)>, body: String } -> String
 }
 
 call! {

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BuyerId, Cents, CouponCode, OrderId, Quantity, SaleId, Time,
+    BuyerId, Cents, CouponCode, Currency, OrderId, Quantity, SaleId, Time,
     error::Reason,
     events::{Origin, storable_time},
 };
@@ -41,6 +41,9 @@ pub struct Terms {
     /// Set when a purchase from the waiting list got no units, and is to be recorded as rejected.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refusal: Option<Reason>,
+    /// Redis knows nothing of it. The ledger sets it.
+    #[serde(default, skip_serializing_if = "Currency::is_default")]
+    pub currency: Currency,
 }
 
 /// A purchase on its way to the ledger. The requests topic holds these.

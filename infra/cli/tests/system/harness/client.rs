@@ -152,6 +152,26 @@ impl System {
         redis::cmd(words[0]).arg(&words[1..]).exec_async(&mut redis).await.unwrap();
     }
 
+    pub async fn provider_faults(&self, faults: Value) {
+        let url = format!("{}/faults", self.status.payments_url.as_ref().unwrap());
+        assert_eq!(Reply::to(self.http.put(url).json(&faults)).await.status, 204);
+    }
+
+    /// Waits until the provider has taken and given back exactly this for the order.
+    pub async fn until_provider_has(&self, order: &str, captured: i64, refunded: i64) {
+        let wanted = json!({"orderId": order, "capturedCents": captured, "refundedCents": refunded});
+        let url = format!("{}/ledger", self.status.payments_url.as_ref().unwrap());
+        until(&format!("the provider has {wanted}"), async || {
+            Reply::to(self.http.get(&url)).await.body["items"].as_array().is_some_and(|items| items.contains(&wanted))
+        })
+        .await;
+    }
+
+    /// Whether that took the money.
+    pub async fn pay_on(&self, page: &str) -> bool {
+        (200..400).contains(&Reply::to(self.http.post(page)).await.status)
+    }
+
     pub fn kafka(&self) -> rdkafka::ClientConfig {
         rdkafka::ClientConfig::new().set("bootstrap.servers", &self.status.kafka_brokers).clone()
     }
@@ -229,6 +249,12 @@ impl Buyer<'_> {
             (reply.status != 429 && reply.status < 500).then_some(reply)
         })
         .await
+    }
+
+    /// The provider's page for the order.
+    pub async fn check_out(&self, order: &str) -> String {
+        let reply = self.act(order, "checkout").await;
+        reply.body["url"].as_str().unwrap_or_else(|| panic!("{reply:?}")).to_owned()
     }
 
     pub async fn until(&self, order: &str, status: &str) -> Value {

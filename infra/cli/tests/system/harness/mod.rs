@@ -107,6 +107,7 @@ impl System {
 
     async fn reset(&self) {
         PROXIED.iter().for_each(|name| self.stack.set_network(name, NetworkCondition::Open).unwrap());
+        self.provider_faults(json!({})).await;
         self.reset_rules().await;
         self.until_healthy().await;
     }

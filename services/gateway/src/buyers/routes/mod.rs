@@ -1,5 +1,6 @@
 //! The buyers' handlers. Each file has its own routes, and the state that they share.
 
+pub(super) mod checkout;
 pub(super) mod draws;
 pub(super) mod notices;
 pub(super) mod orders;

@@ -122,7 +122,9 @@ pub(in crate::buyers) async fn read_order(
     read::<ReadOrder>(&state, &buyer, state.polls.relay(&call, &request, |_| false)).await
 }
 
-/// Pay for a confirmed order
+/// Pay for a confirmed order in one call
+///
+/// Where a hosted checkout is set up, this works only in demo mode. Otherwise it is a `409` unless the order is paid.
 #[utoipa::path(
     post, path = "/api/v1/orders/{orderId}/payment", tag = "orders", security(("buyer" = [])),
     params(("orderId" = OrderId, Path)), request_body = Option<PaymentBody>,
