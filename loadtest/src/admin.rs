@@ -58,6 +58,14 @@ impl Admin {
         self.call(Method::GET, path, None, Duration::ZERO).await
     }
 
+    /// Whether the deployment's release has this route.
+    pub(crate) async fn has(&self, path: &str) -> Result<bool> {
+        match self.write(Method::GET, path, None).await {
+            Err(error) if error.downcast_ref::<ErrorReply>().is_some_and(|reply| reply.status == 404) => Ok(false),
+            answer => answer.map(|()| true),
+        }
+    }
+
     /// Like every write, this is repeated for a while if the deployment is busy or still starting.
     pub async fn put(&self, path: &str, body: &impl Serialize) -> Result<()> {
         self.write(Method::PUT, path, Some(serde_json::to_value(body)?)).await

@@ -106,6 +106,7 @@ pub async fn load_test(deployment: &Deployment, scenario: &Scenario) -> Result<(
     verdict::judge(scenario, &summary, &mut report);
     report.load = Some(summary);
     verdict::add_audit(interrupt::or_stop(Auditor::new(deployment, Some(&record)).run()).await?, &mut report);
+    crate::generator::retire(deployment, &record).await;
     Ok((report, record))
 }
 

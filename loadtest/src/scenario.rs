@@ -38,6 +38,8 @@ pub struct Scenario {
     #[serde(deserialize_with = "rules_patch")]
     pub rules: Map<String, Value>,
     pub expect: ServiceLevel,
+    /// Whether its buyers' notices go to the deployment's webhook.
+    pub webhooks: bool,
 }
 
 /// How well the buyers of a [`Scenario`] must be served for it to pass.
@@ -202,6 +204,7 @@ impl Default for Scenario {
             behaviour: Behaviour::default(),
             rules: Map::new(),
             expect: ServiceLevel::default(),
+            webhooks: false,
         }
     }
 }

@@ -78,3 +78,12 @@ test('an operator creates a draw, and is told when its time is outside the sale'
   await button(page, 'Save').click();
   await until('the draw is saved', async () => (await saleById(id))?.commitment);
 });
+
+test('the lesson sells out a race and a draw to one crowd, and counts the scripts’ units', async (t) => {
+  const page = await controlRoom(t);
+  await button(page, '6 Draw').click();
+  await button(page, 'Race against draw').click();
+  const result = page.getByText(/of the 20 units sold in the race, and \d+ of 20 in the draw/);
+  const [race, , draw] = (await result.innerText()).match(/\d+/g).map(Number);
+  assert.ok(race > draw, `scripts have ${race} in the race and ${draw} in the draw`);
+});

@@ -138,11 +138,15 @@ fn statuses(answers: &[Heard], id: &OrderId, order: Option<&Order>, found: &mut 
             _ => furthest = Some((place, status)),
         }
         let stored = order.map_or("missing", |order| &order.status);
-        found.check(Claim::StatusesAreTrue, id, leads_to(status, stored), || {
-            format!("was shown {status}, but is {stored}")
-        });
+        found.check(
+            Claim::StatusesAreTrue,
+            id,
+            leads_to(status, stored) || status == OrderStatus::Paid && order.is_some_and(|it| it.is_refunded()),
+            || format!("was shown {status}, but is {stored}"),
+        );
         if let (OrderStatus::Paid, Some(amount)) = (status, amount) {
-            let charged = order.filter(|order| order.status == "paid").map(|order| order.amount_cents);
+            let charged =
+                order.filter(|order| order.status == "paid" || order.is_refunded()).map(|order| order.amount_cents);
             found.check(Claim::ChargedAsTold, id, charged == Some(amount), || {
                 format!("was paid with {amount} cents, but is {stored} at {}", order.map_or(0, |it| it.amount_cents))
             });

@@ -32,7 +32,8 @@ pub(super) fn units(tables: &Tables, books: &[Books], found: &mut Findings) {
             tables.later_totals.get(id).is_some_and(|&later| entered.max(counted) <= total && most <= later);
         found.check(Claim::NotOversold, id, most <= total || restocked, || format!("{most} units are sold of {total}"));
         let redis = books.get(id).map(|books| (books.available, books.pending, books.consistent));
-        let adds_up = redis == Some((total - ordered, 0, true)) && (entered, counted) == (ordered, ordered);
+        let in_redis = redis == Some((total - ordered, 0, true)) || tables.archived.contains(id);
+        let adds_up = in_redis && (entered, counted) == (ordered, ordered);
         found.check(Claim::UnitsAddUp, id, adds_up, || {
             let redis = redis.map_or("nothing".to_owned(), |(available, pending, consistent)| {
                 format!("{available} available, {pending} pending{}", if consistent { "" } else { ", inconsistent" })
@@ -128,15 +129,27 @@ pub(super) fn debts(tables: &Tables, orders: &Orders, found: &mut Findings) {
 
         let notices = notices.get(id).map_or(&[][..], Vec::as_slice);
         let told = |kind: &str| notices.iter().any(|notice| notice.kind == kind && notice.buyer == order.buyer);
-        let reached = if matches!(status, "confirmed" | "rejected") { &[status][..] } else { &["confirmed", status] };
-        let once = notices.len() == reached.len() && reached.iter().all(|status| told(status));
+        let is_refunded = order.is_refunded() && (order.amount_cents > 0 || told("paid") || points.contains_key(id));
+        let reached = match status {
+            "confirmed" | "rejected" => &[status][..],
+            _ if is_refunded => &["confirmed", "paid", status],
+            _ => &["confirmed", status],
+        };
+        let true_ones = reached.iter().filter(|status| told(status)).count();
+        let may_be_pruned = Some(order.created_at) < tables.notices_pruned_before;
+        let once = notices.len() == true_ones && (true_ones == reached.len() || may_be_pruned);
         let story = || format!("is {status}, with notices {:?}", Vec::from_iter(notices.iter().map(|it| &it.kind)));
         found.check(Claim::NoticesOnce, id, once, story);
         let was = |what: &str| status == what || told(what);
-        found.check(Claim::PaidOrNot, id, !(was("paid") && (was("expired") || was("cancelled"))), story);
+        found.check(
+            Claim::PaidOrNot,
+            id,
+            !(was("paid") && (was("expired") || was("cancelled") && !is_refunded)),
+            story,
+        );
 
         let rows = points.get(id).map_or(&[][..], Vec::as_slice);
-        let earned = (status == "paid").then_some(order.amount_cents / 100);
+        let earned = (status == "paid" || is_refunded).then_some(order.amount_cents / 100);
         let right = match rows {
             [] => earned.is_none(),
             [row] => row.credited && row.buyer == order.buyer && Some(row.points) == earned,
@@ -169,7 +182,11 @@ pub(super) fn refunds(tables: &Tables, all_new: bool, found: &mut Findings) {
             continue;
         }
         let due = order.amount_cents / 100 - (order.amount_cents - order.refund_cents) / 100;
-        found.check(Claim::RefundsOnce, &order.order_id, told == [order.refund_cents] && reversed == due, || {
+        // A late coupon's refund may have come before an operator's.
+        let most = told.iter().max().copied();
+        let is_told = most == Some(order.refund_cents) && told.len() <= 1 + usize::from(order.is_refunded())
+            || told.is_empty() && Some(order.created_at) < tables.notices_pruned_before;
+        found.check(Claim::RefundsOnce, &order.order_id, is_told && reversed == due, || {
             format!("was refunded {}, with notices of {told:?} and {reversed} points taken back", order.refund_cents)
         });
     }
@@ -204,9 +221,9 @@ pub(super) fn money(tables: &Tables, orders: &Orders, prices_fixed: bool, found:
         let Order { price_cents: price, amount_cents: amount, discount_cents: discount, refund_cents: refund, .. } =
             *order;
         let listed = prices.get(&order.sale_id).map(|price| price * i64::from(order.quantity));
-        let adds_up = amount - refund == price - discount
+        let adds_up = (amount - refund == price - discount || order.is_refunded())
             && [amount, discount, refund, price - discount].iter().all(|cents| *cents >= 0)
-            && (refund == 0 || order.status == "paid")
+            && (refund == 0 || order.status == "paid" || order.is_refunded())
             && (!prices_fixed || order.status == "rejected" || listed == Some(price));
         found.check(Claim::MoneyAddsUp, &order.order_id, adds_up, || {
             format!("is {} with price {price}, discount {discount}, amount {amount}, refund {refund}", order.status)

@@ -1,6 +1,9 @@
 //! Reads the services' tables as they stood at one instant: one read-only snapshot for each database.
 
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use seckill_contract::Time;
@@ -15,12 +18,16 @@ use crate::Databases;
 #[derive(Clone, Default)]
 pub(super) struct Tables {
     pub sales: Vec<Sale>,
+    /// The sales that are archived, and so have nothing in Redis.
+    pub archived: HashSet<String>,
     pub ledger: Vec<Entry>,
     pub orders: Vec<Order>,
     pub coupons: Vec<Coupon>,
     pub redemptions: Vec<Redemption>,
     pub points: Vec<Points>,
     pub notices: Vec<Notice>,
+    /// Under the shortest retention that can be set, notices from before this time may be gone.
+    pub notices_pruned_before: Option<Time>,
     /// This and the next two are `None` in a deployment of release 0.1.0, which has no such tables.
     pub refund_notices: Option<Vec<RefundNotice>>,
     pub waiters: Option<Vec<Waiter>>,
@@ -168,6 +175,11 @@ impl Order {
         self.status == "confirmed" || self.status == "paid"
     }
 
+    /// Whether an operator cancelled it after it was paid. Only its notices can tell that of a free order.
+    pub fn is_refunded(&self) -> bool {
+        self.status == "cancelled" && self.refund_cents == self.amount_cents
+    }
+
     pub fn coupon_is(&self, status: &str) -> bool {
         self.coupon_status.as_deref() == Some(status)
     }
@@ -197,7 +209,15 @@ impl Tables {
             let totals = "SELECT sale_id, total FROM stock.sales WHERE starts_with(sale_id, $1)";
             later_totals.extend(Snapshots::open(databases).await?.rows::<(String, i64)>(stock, totals, run).await?);
         }
+        let archived =
+            "SELECT sale_id FROM stock.sales WHERE starts_with(sale_id, $1) EXCEPT SELECT sale_id FROM stock.catalog";
+        let archived = snapshots.rows_if_table::<(String,)>(stock, "stock.catalog", archived, run).await?;
+        let pruned =
+            "SELECT now() - $1::text::interval FROM notify.retention WHERE began_at < now() - $1::text::interval";
+        let pruned = snapshots.rows_if_table::<(Time,)>(notify, "notify.retention", pruned, "8 days").await?;
         Ok(Self {
+            notices_pruned_before: pruned.into_iter().flatten().next().map(|(time,)| time),
+            archived: archived.into_iter().flatten().map(|(sale,)| sale).collect(),
             later_totals,
             provider: None,
             checkouts: snapshots.rows_if_table(order, "orders.checkouts", checkouts, run).await?.unwrap_or_default(),

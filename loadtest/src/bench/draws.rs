@@ -24,7 +24,7 @@ use crate::{
 const CONNECTIONS: u32 = 512;
 const POLLS: usize = 100_000;
 
-const ORDER_RATE: &str = "
+pub(super) const ORDER_RATE: &str = "
     SELECT (count(*) / extract(epoch FROM max(created_at) - min(requested_at)))::float8
     FROM orders.orders WHERE sale_id = $1 AND status <> 'rejected'";
 const ENTRY_RATE: &str = "

@@ -7,6 +7,7 @@ mod baselines;
 mod checkout;
 mod draws;
 mod figures;
+mod history;
 mod hot_row;
 mod memory;
 mod orders;
@@ -66,6 +67,8 @@ enum Part {
     Draws,
     /// 5,500 winners pay through a provider that takes 100 calls a second, and loses every webhook
     Checkout,
+    /// A stack with 10,000 archived sales and a million old orders, against a fresh one
+    History,
 }
 
 #[derive(Args)]
@@ -135,7 +138,7 @@ impl Part {
         let needed: &[&str] = match self {
             Self::Refusals => &["wrk", "nginx", "taskset"],
             Self::Orders => &["pgbench"],
-            Self::Memory | Self::Scale | Self::Draws | Self::Checkout => &[],
+            Self::Memory | Self::Scale | Self::Draws | Self::Checkout | Self::History => &[],
         };
         let missing = Vec::from_iter(needed.iter().filter_map(|it| Some(programs::find(it).err()?.to_string())));
         ensure!(missing.is_empty(), missing.join("\n  "));
@@ -145,6 +148,7 @@ impl Part {
             Self::Memory => memory::measure(settings, results).await,
             Self::Scale => scale::measure(settings, results).await,
             Self::Checkout => checkout::measure(settings, results).await,
+            Self::History => history::measure(settings, results).await,
             Self::Draws => draws::measure(settings, results).await,
         }
     }

@@ -86,6 +86,7 @@ async fn load_and_audit(
     let mut auditor = Auditor::new(&environment.deployment, Some(&record));
     auditor.redis_failed_over = drill.faults.iter().any(|it| it.kind == Kind::MasterLost && it.target == "redis-stock");
     verdict::add_audit(interrupt::or_stop(auditor.run()).await?, report);
+    crate::generator::retire(&environment.deployment, &record).await;
     Ok(())
 }
 

@@ -25,16 +25,14 @@ use tokio::{
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 pub use self::tally::{Percentiles, Second, Summary};
+pub(crate) use self::tally::{TICK, Tally, Tick};
 use self::{
     pool::{Address, Pool},
     sales::Sales,
     session::Session,
     stalls::Stalls,
 };
-pub(crate) use self::{
-    tally::{TICK, Tally, Tick},
-    token::Signer,
-};
+pub(crate) use self::{sales::retire, token::Signer};
 use crate::{Deployment, Record, SalePlan, Scenario, record::Basket};
 
 /// Bounds memory when the system falls far behind. Further buyers start late, which shows as lag and as latency.

@@ -5,9 +5,9 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use chrono::Utc;
 use futures_util::{StreamExt, TryStreamExt, future::join_all, stream};
-use seckill_contract::{coupons::CouponBody, sales::SaleBody};
+use seckill_contract::{SaleId, coupons::CouponBody, sales::SaleBody};
 use serde_json::json;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use crate::{Admin, Deployment, Record, Scenario, admin::http_client};
 
@@ -25,7 +25,9 @@ pub(super) struct Sale {
 impl Sales {
     pub async fn open(deployment: &Deployment, scenario: &Scenario) -> Result<(Self, Record)> {
         let (admin, now) = (Admin::new(deployment)?, Utc::now());
-        let run = format!("load-{}-{:06x}", now.format("%m%d%H%M%S"), fastrand::u32(..1 << 24));
+        let prefix = if scenario.webhooks { SaleId::LOAD_TEST } else { SaleId::MUTED_LOAD_TEST };
+        let can_hide = admin.has("/archive").await?;
+        let run = format!("{prefix}{}-{:06x}", now.format("%m%d%H%M%S"), fastrand::u32(..1 << 24));
         let mut record = Record { run, crowd: (scenario.buyers, scenario.scripts()), ..Record::default() };
         let mut items = Vec::new();
         for (index, plan) in scenario.each_sale().enumerate() {
@@ -39,6 +41,7 @@ impl Sales {
                     + scenario.behaviour.patience
                     + Duration::from_secs(120),
             );
+            body.hidden = can_hide;
             body.max_per_order = plan.max_per_order;
             body.draw_at = plan.draw_after.map(|after| now + after);
             body.pay_within_seconds = plan.pay_within.as_secs_f64().ceil().max(1.0) as i32;
@@ -84,6 +87,18 @@ impl Sales {
         .await;
         std::future::pending().await
     }
+}
+
+/// Ends a run's sales, and archives those that are finished. The stock service archives the others once they are, and
+/// all of them if this is cut short.
+pub(crate) async fn retire(deployment: &Deployment, record: &Record) {
+    let Ok(admin) = Admin::new(deployment) else { return };
+    let retire = async |sale: &String| {
+        admin.patch(&format!("/sales/{sale}"), &json!({"endsAt": Utc::now()})).await?;
+        admin.put(&format!("/sales/{sale}/archive"), &json!({})).await
+    };
+    let all = stream::iter(Vec::from_iter(record.sales.iter().map(retire))).buffer_unordered(8).count();
+    let _ = timeout(Duration::from_secs(10), all).await;
 }
 
 /// Waits until every gateway knows the sale.

@@ -3,9 +3,10 @@
 
 use std::collections::{HashMap, HashSet};
 
+use chrono::Utc;
 use seckill_contract::{
-    Cents, CouponCode, OrderId,
-    coupons::{Coupon, CouponStatus},
+    BuyerId, Cents, CouponCode, OrderId,
+    coupons::{CouponStatus, CouponView},
     internal::coupon::{Claim, Redemption},
 };
 use seckill_resilience::{CallError, Deadline};
@@ -14,6 +15,8 @@ use crate::Coupons;
 
 /// The state of each order id that has been decided.
 pub(crate) type Decided = HashMap<OrderId, Redemption>;
+/// How often each buyer has used each coupon that limits it.
+pub(crate) type BuyersUses = HashMap<(CouponCode, BuyerId), i64>;
 
 impl Coupons {
     /// Answers in the order of `claims`.
@@ -41,24 +44,35 @@ impl Coupons {
 }
 
 /// Decides the claims that are new, first come first served.
-fn decide<'a>(claims: &'a [Claim], coupons: Vec<Coupon>, decided: &Decided) -> Vec<(&'a Claim, Redemption)> {
+fn decide<'a>(
+    claims: &'a [Claim],
+    coupons: Vec<CouponView>,
+    mut uses: BuyersUses,
+    decided: &Decided,
+) -> Vec<(&'a Claim, Redemption)> {
     let mut coupons: HashMap<_, _> = coupons.into_iter().map(|coupon| (coupon.code.clone(), coupon)).collect();
     let mut seen = HashSet::new();
     let new = claims.iter().filter(|claim| !decided.contains_key(&claim.order_id) && seen.insert(&claim.order_id));
-    let take_use = |claim: &'a Claim| match coupons.get_mut(&claim.code) {
-        Some(coupon) if coupon.used < coupon.max_uses => {
-            coupon.used += 1;
-            let discount_cents = coupon.discount_cents.min(claim.price_cents);
-            (claim, Redemption { status: CouponStatus::Applied, discount_cents })
+    let mut take_use = |claim: &Claim| {
+        let at = claim.requested_at.unwrap_or_else(Utc::now);
+        let coupon = coupons.get_mut(&claim.code).filter(|coupon| coupon.is_good_for(claim.sale_id.as_ref(), at))?;
+        if let Some(most) = coupon.max_uses_per_buyer {
+            let own = uses.entry((claim.code.clone(), claim.buyer.clone()?)).or_default();
+            *own = Some(*own + 1).filter(|&own| own <= most)?;
         }
-        _ => (claim, Redemption { status: CouponStatus::Invalid, discount_cents: Cents::ZERO }),
+        coupon.used += 1;
+        Some(Redemption { status: CouponStatus::Applied, discount_cents: coupon.discount_cents.min(claim.price_cents) })
     };
-    new.map(take_use).collect()
+    let invalid = Redemption { status: CouponStatus::Invalid, discount_cents: Cents::ZERO };
+    new.map(|claim| (claim, take_use(claim).unwrap_or(invalid))).collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use seckill_contract::coupons::CouponStatus::{Applied, Invalid, Released};
+    use seckill_contract::coupons::{
+        CouponStatus::{Applied, Invalid, Released},
+        CouponTerms,
+    };
 
     use super::*;
 
@@ -68,16 +82,19 @@ mod tests {
             code: code.parse().unwrap(),
             price_cents: 1_000.try_into().unwrap(),
             origin: Default::default(),
+            buyer: None,
+            sale_id: None,
+            requested_at: None,
         }
     }
 
-    fn coupon(code: &str, discount: i64, max_uses: i64, used: i64) -> Coupon {
-        Coupon { code: code.parse().unwrap(), discount_cents: discount.try_into().unwrap(), max_uses, used }
+    fn coupon(code: &str, discount: i64, max_uses: i64, used: i64) -> CouponView {
+        CouponView::new(code.parse().unwrap(), CouponTerms::new(discount.try_into().unwrap(), max_uses), used)
     }
 
-    fn outcomes(claims: &[Claim], coupons: Vec<Coupon>, decided: &Decided) -> Vec<(u32, CouponStatus, i64)> {
+    fn outcomes(claims: &[Claim], coupons: Vec<CouponView>, decided: &Decided) -> Vec<(u32, CouponStatus, i64)> {
         let order = |claim: &Claim| u32::from_str_radix(claim.order_id.as_str(), 16).unwrap();
-        let decisions = decide(claims, coupons, decided).into_iter();
+        let decisions = decide(claims, coupons, BuyersUses::new(), decided).into_iter();
         decisions.map(|(claim, answer)| (order(claim), answer.status, answer.discount_cents.get())).collect()
     }
 

@@ -5,6 +5,7 @@
 //! `buyers/mod.rs` for a request's layers, and at `buyers/purchase/mod.rs` for a purchase's checks.
 
 mod admin;
+mod bans;
 mod buyers;
 mod catalog;
 mod clients;
@@ -24,10 +25,12 @@ use std::{process::ExitCode, sync::Arc};
 
 use seckill_contract::{demo, operations::Service, rules::Dependency};
 use seckill_resilience::SharedStore;
-use seckill_runtime::{Redis, RedisPermissions, ServiceContext, http::Api};
+use seckill_runtime::{Database, Redis, RedisPermissions, ServiceContext, http::Api};
 
 pub use crate::config::Config;
-use crate::{catalog::Catalog, clients::Clients, decision_log::DecisionLog, fleet::Fleet, identity::Identity};
+use crate::{
+    bans::Bans, catalog::Catalog, clients::Clients, decision_log::DecisionLog, fleet::Fleet, identity::Identity,
+};
 
 /// All that the limits, the captchas and the rules ask of Redis. `infra/redis/users.acl` grants it.
 const REDIS_PERMISSIONS: RedisPermissions = RedisPermissions {
@@ -70,18 +73,25 @@ fn start(context: &ServiceContext, config: &Config) -> anyhow::Result<Api<()>> {
     let identity = Arc::new(Identity::new(context, config)?);
     let fleet = Fleet::start(context)?;
     let catalog = Catalog::start(context, &clients, &limit_store);
+    let database = Database::open(context, "gateway", sqlx::migrate!())?;
+    let back_office = database.with_guard(admin::own_guard(context, "back-office-postgres"));
+    let bans = Bans::start(context, &back_office);
     let decisions = Arc::new(DecisionLog::new(context.name()));
     let fault_injection = fault_injection::FaultInjection::new(context, config, &fleet, &catalog, &identity);
 
     let api = Api::new(context, Arc::new(()));
     let api = fleet.answer_calls(api);
     let api = catalog.answer_calls(api);
+    let api = bans.answer_calls(api);
     let api = decisions.answer_calls(api);
     let api = fault_injection.answer_calls(api);
 
     let for_admin = admin::Needs {
         token: admin_token.clone(),
         redis: redis.clone(),
+        limit_store: limit_store.clone(),
+        database: back_office,
+        bans: bans.clone(),
         clients: clients.clone(),
         fleet: fleet.clone(),
         catalog: catalog.clone(),
@@ -96,6 +106,7 @@ fn start(context: &ServiceContext, config: &Config) -> anyhow::Result<Api<()>> {
         identity,
         fleet,
         catalog,
+        bans,
         decisions,
         fault_injection,
     };

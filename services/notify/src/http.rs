@@ -9,7 +9,10 @@ use axum::response::{
 use futures_util::{StreamExt, stream};
 use seckill_contract::{
     error::Problem,
-    internal::notify::{ListFailedWebhooks, OpenStream, ReadInbox, ReplayWebhooks},
+    internal::{
+        erasure::Erase,
+        notify::{ListFailedWebhooks, OpenStream, ReadInbox, ReplayWebhooks},
+    },
     notices::{FailedWebhooks, Notice},
     operations::Count,
 };
@@ -27,6 +30,7 @@ pub(crate) fn api(notify: Arc<Notify>) -> Api<Notify> {
         .on_stream(open_stream)
         .on(list_failed_webhooks)
         .on(replay_webhooks)
+        .on(|notify, call: Erase, request| async move { Ok(notify.store.erase(&call, request.deadline).await?) })
 }
 
 async fn read_inbox(notify: Arc<Notify>, call: ReadInbox, request: RequestContext) -> Result<Vec<Notice>, Problem> {

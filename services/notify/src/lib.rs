@@ -8,7 +8,7 @@ mod store;
 mod streams;
 mod webhook;
 
-use std::{process::ExitCode, sync::Arc};
+use std::{process::ExitCode, sync::Arc, time::Duration};
 
 use seckill_contract::operations::Service;
 use seckill_messaging::{Kafka, KafkaSettings};
@@ -31,6 +31,10 @@ pub struct Config {
     /// The key that signs webhooks: whsec_ and base64, as Standard Webhooks libraries expect, or plain text
     #[arg(long, env = "SECKILL_WEBHOOK_SECRET", hide_env_values = true)]
     webhook_secret: Option<Secret>,
+
+    /// For how many days a notice is kept. At least 8, so that no replayed event can make it anew
+    #[arg(long, env = "SECKILL_NOTICE_RETENTION_DAYS", default_value_t = 90, value_parser = clap::value_parser!(u32).range(8..=36_500))]
+    notice_retention_days: u32,
 }
 
 /// Runs the service until SIGTERM or Ctrl-C.
@@ -51,6 +55,6 @@ fn start(context: &ServiceContext, config: &Config) -> anyhow::Result<Api<Notify
     let webhooks = Webhooks::new(context, &store, config)?.map(Arc::new);
     let notify = Arc::new(Notify { context: context.clone(), store, streams: Streams::default(), webhooks });
     consumer::start(&notify, &Kafka::open(context, &config.kafka)?)?;
-    jobs::start(&notify);
+    jobs::start(&notify, Duration::from_hours(24) * config.notice_retention_days);
     Ok(http::api(notify))
 }

@@ -30,7 +30,18 @@ const REPEAT_CHECK_TIMEOUT: Duration = Duration::from_millis(100);
 
 /// The purchase route.
 pub(crate) async fn answer(orders: Arc<Orders>, call: Buy, request: RequestContext) -> Result<Accepted, Problem> {
-    let Buy { sale_id, buyer, key, quantity, coupon_code, price_cents, requested_at, is_entry, unless_repeat } = call;
+    let Buy {
+        sale_id,
+        buyer,
+        key,
+        quantity,
+        coupon_code,
+        price_cents,
+        requested_at,
+        is_entry,
+        unless_repeat,
+        is_archived,
+    } = call;
     let order_id =
         if is_entry { orders.ids.derive_entry(&sale_id, &buyer) } else { orders.ids.derive(&sale_id, &buyer, &key) };
     let origin = request.origin.clone();
@@ -38,6 +49,10 @@ pub(crate) async fn answer(orders: Arc<Orders>, call: Buy, request: RequestConte
         Purchase { order_id, sale_id, buyer, quantity, coupon_code, price_cents, requested_at, origin, is_entry };
     let mut accepted = match unless_repeat {
         _ if is_entry => Box::pin(draw::enter::answer(&orders, purchase, unless_repeat, &request)).await?,
+        _ if is_archived => match orders.lookup.status(&purchase.order_id, request.deadline).await? {
+            OrderStatus::Queued => return Err(Reason::Ended.into()),
+            status => accepted(purchase, status, status != OrderStatus::Rejected, None),
+        },
         Some(reason) => Box::pin(find_repeat(&*orders, purchase, request.deadline)).await?.ok_or(reason)?,
         None => buy(&*orders, purchase, request.deadline).await?,
     };

@@ -76,8 +76,16 @@ pub(crate) async fn with_coupons(coupons: &CouponClient, decided: Vec<Hold>) -> 
 
 fn claim(hold: &Hold) -> Option<Claim> {
     let code = hold.purchase.coupon_code.as_ref().filter(|_| hold.terms.refusal.is_none())?;
-    let (order_id, origin) = (hold.purchase.order_id.clone(), hold.purchase.origin.clone());
-    Some(Claim { order_id, code: code.clone(), price_cents: price(hold), origin })
+    let Purchase { order_id, origin, buyer, sale_id, requested_at, .. } = hold.purchase.clone();
+    Some(Claim {
+        order_id,
+        code: code.clone(),
+        price_cents: price(hold),
+        origin,
+        buyer: Some(buyer),
+        sale_id: Some(sale_id),
+        requested_at: Some(requested_at),
+    })
 }
 
 fn price(hold: &Hold) -> Cents {

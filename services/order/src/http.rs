@@ -13,10 +13,10 @@ use seckill_messaging::DeadLetters;
 use seckill_resilience::CallError;
 use seckill_runtime::http::{Api, RequestContext};
 
-use crate::{Orders, buy, draw, read};
+use crate::{Orders, back_office, buy, draw, read};
 
 pub(crate) fn api(orders: Arc<Orders>) -> Api<Orders> {
-    Api::new(&orders.context.clone(), orders)
+    back_office::answer_calls(Api::new(&orders.context.clone(), orders))
         .on_batch(buy::answer)
         .on_batch(|orders, call, request| async move { buy::sold_out_lease(&*orders, call, request).await })
         .on_batch(read::order)

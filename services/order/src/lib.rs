@@ -2,6 +2,7 @@
 //!
 //! [`buy`] answers the buyer from Redis and Kafka alone. [`confirm`] writes the orders afterwards, in batches.
 
+mod back_office;
 mod backend;
 mod buy;
 mod checkout;

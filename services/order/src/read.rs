@@ -83,7 +83,12 @@ pub(crate) async fn find(
         Ok(None) => {
             return Ok(match entry? {
                 Some(entry) => entry,
-                None if lost::is_lost(orders, &order_id, request).await => lost_order(order_id),
+                None if lost::is_lost(orders, &order_id, request).await => {
+                    if orders.store.was_deleted(request.deadline, &order_id).await? {
+                        return Err(Problem::new(Reason::Unavailable, "the order's record is missing"));
+                    }
+                    lost_order(order_id)
+                }
                 None => queued(orders, order_id),
             });
         }

@@ -74,7 +74,15 @@ async fn redeem(orders: &Orders, order_ids: Vec<String>) -> Result<usize, CallEr
 
 fn claim(row: Row) -> Option<Claim> {
     let origin = row.origin();
-    Some(Claim { order_id: row.order_id, code: row.coupon_code?, price_cents: row.price_cents, origin })
+    Some(Claim {
+        order_id: row.order_id,
+        code: row.coupon_code?,
+        price_cents: row.price_cents,
+        origin,
+        buyer: Some(row.buyer),
+        sale_id: Some(row.sale_id),
+        requested_at: Some(row.requested_at),
+    })
 }
 
 async fn settle_all(orders: &Orders, order_ids: Vec<String>) -> Result<usize, CallError> {

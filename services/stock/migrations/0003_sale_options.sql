@@ -4,6 +4,9 @@ CREATE TABLE sale_options (
     sale_id           text PRIMARY KEY,
     currency          text NOT NULL DEFAULT 'CNY',
     max_unpaid_orders integer,
+    description       text,
+    image_url         text,
+    hidden            boolean NOT NULL DEFAULT false,
     draw_at           timestamptz,
     beacon            text,
     -- The draw's. It is made once, and leaves this table only after `draw_at`.

@@ -50,6 +50,17 @@ async fn read_once(stock: &Stock, deadline: Deadline, only: Option<&SaleId>) -> 
         None => stock.sales.read_all(deadline).await?,
     };
     let counts = stock.holds.counts(deadline, &rows).await.map_err(CallError::not_done)?;
+    // An archived sale is in the ledger alone.
+    let of_ledger = |row: &SaleRow| Counts {
+        epoch: row.epoch,
+        revision: row.revision,
+        total: row.total,
+        taken: row.sold,
+        pending: 0,
+        unrecorded: 0,
+    };
+    let counts =
+        Vec::from_iter(rows.iter().zip(counts).map(|(row, counts)| if row.archived { of_ledger(row) } else { counts }));
     let books = |(row, counts): (SaleRow, Counts)| Books {
         consistent: agree(&row, &counts) && counts.taken <= counts.total,
         sale_id: row.sale_id,

@@ -34,7 +34,7 @@ pub(crate) async fn put(backend: &impl Backend, deadline: Deadline, call: PutSal
             return Err(below_taken());
         }
         // Lowering alone goes to Redis first, which knows of promised units that the ledger has not seen yet.
-        if old.is_some_and(|old| body.stock < old.total) {
+        if old.is_some_and(|old| body.stock < old.total && !old.archived) {
             if let Some(objection) = backend.objection(deadline, &sale_id, &body).await? {
                 return Err(Problem::new(Reason::WrongState, objection));
             }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use seckill_runtime::http::Api;
 
-use crate::{Stock, books, commit, define, reserve, snapshot, sweep};
+use crate::{Stock, archive, books, commit, define, erase, reserve, snapshot, sweep};
 
 pub(crate) fn api(stock: Arc<Stock>) -> Api<Stock> {
     let reserves = Arc::new(reserve::batcher(stock.clone()));
@@ -20,4 +20,8 @@ pub(crate) fn api(stock: Arc<Stock>) -> Api<Stock> {
         .on(snapshot::read)
         .on(sweep::find_unrecorded)
         .on(books::read)
+        .on(archive::archive)
+        .on(archive::find)
+        .on(archive::list)
+        .on(erase::erase)
 }

@@ -3,6 +3,7 @@
 //! Redis hands out units ([`reserve`]); the ledger decides, and Redis follows it ([`commit`]). Three jobs make that
 //! last: [`sweep`] sends again what Kafka lost, [`rebuild`] restores what Redis lost, and [`reconcile`] compares.
 
+mod archive;
 mod backend;
 mod books;
 mod commit;
@@ -10,6 +11,7 @@ mod consumer;
 mod decide;
 mod define;
 mod demo;
+mod erase;
 mod http;
 mod jobs;
 mod metrics_help;
@@ -24,7 +26,7 @@ mod terms;
 #[cfg(test)]
 mod tests;
 
-use std::{process::ExitCode, sync::Arc};
+use std::{process::ExitCode, sync::Arc, time::Duration};
 
 use seckill_contract::{operations::Service, rules::Dependency, topics};
 use seckill_messaging::{Backlog, Kafka, KafkaSettings};
@@ -52,6 +54,10 @@ pub struct Config {
     #[arg(long, env = "SECKILL_ORDER_PEERS")]
     pub order_peers: String,
 
+    /// How long after its end a finished sale is archived
+    #[arg(long, env = "SECKILL_ARCHIVE_AFTER", default_value = "1day", value_parser = humantime::parse_duration)]
+    pub archive_after: Duration,
+
     #[command(flatten)]
     pub kafka: KafkaSettings,
 
@@ -65,7 +71,7 @@ pub fn main(config: Config) -> ExitCode {
         seckill_runtime::telemetry::describe(metrics_help::HELP);
         let stock = Arc::new(Stock::open(context, &config)?);
         consumer::start(&stock)?;
-        jobs::start(&stock);
+        jobs::start(&stock, config.archive_after);
         Ok(http::api(stock))
     })
 }

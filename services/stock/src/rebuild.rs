@@ -58,7 +58,9 @@ pub(crate) async fn rebuild(backend: &impl Backend, sales: Vec<SaleRow>) -> Resu
 
 async fn cold(stock: &Stock, deadline: Deadline, rows: Vec<SaleRow>) -> Result<Vec<SaleRow>, CallError> {
     let counts = stock.holds.counts(deadline, &rows).await?;
-    let is_cold = |(row, counts): &(SaleRow, Counts)| counts.epoch < row.epoch && row.created_at + NEW < Utc::now();
+    let is_cold = |(row, counts): &(SaleRow, Counts)| {
+        !row.archived && counts.epoch < row.epoch && row.created_at + NEW < Utc::now()
+    };
     Ok(rows.into_iter().zip(counts).filter(is_cold).map(|(row, _)| row).collect())
 }
 

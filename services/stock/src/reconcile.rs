@@ -5,7 +5,7 @@
 //! freezes the sale and raises an alarm.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -76,8 +76,13 @@ async fn compare(
     watches: &mut HashMap<SaleId, Watch>,
 ) -> Result<(), CallError> {
     let (deadline, mut sales) = (RequestContext::background().deadline, round_robin.next(stock).await?);
+    let catalog = stock.snapshot.sales().unwrap_or_default();
+    let listed: HashSet<_> = catalog.iter().map(|row| &row.sale_id).collect();
+    watches.retain(|sale, _| listed.contains(sale));
+    watches.shrink_to(2 * listed.len());
     sales.extend(watches.iter().filter(|(_, watch)| watch.is_unsettled()).map(|(sale, _)| sale.clone()));
     let mut rows = stock.sales.read_these(deadline, &sales).await?;
+    rows.retain(|row| !row.archived);
     let counts = stock.holds.counts(deadline, &rows).await?;
     telemetry::debt("holds", counts.iter().map(|counts| counts.unrecorded).sum());
     for (row, counts) in rows.iter().zip(&counts) {

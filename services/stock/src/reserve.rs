@@ -84,15 +84,18 @@ async fn in_sale(
         Ok(answers) => answers,
         Err(error) => return vec![Reservation::Unanswered { maybe_done: error.maybe_done }; arrivals.len()],
     };
-    // To Redis, a sale that never existed looks like one that it has lost. Its waiters must not wait for ever.
+    // To Redis, a sale that is archived or never existed looks like one that it has lost. Its waiters must not wait for ever.
     let waiters_are_held_up =
         answers.contains(&Reservation::Recovering) && arrivals.iter().any(|arrival| arrival.standing.has_waited());
-    if waiters_are_held_up && matches!(backend.read_sale(deadline, sale).await, Ok(None)) {
+    if waiters_are_held_up
+        && let Ok(row) = backend.read_sale(deadline, sale).await
+        && row.as_ref().is_none_or(|row| row.archived)
+    {
         let terms = Terms {
-            epoch: 0,
+            epoch: row.as_ref().map_or(0, |row| row.epoch),
             price_cents: Cents::ZERO,
             pay_within_seconds: 0,
-            refusal: Some(Reason::NotFound),
+            refusal: Some(row.map_or(Reason::NotFound, |_| Reason::Ended)),
             currency: Default::default(),
         };
         for (answer, _) in answers.iter_mut().zip(arrivals).filter(|(_, arrival)| arrival.standing.has_waited()) {

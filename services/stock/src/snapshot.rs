@@ -20,7 +20,10 @@ use seckill_resilience::CallError;
 use seckill_runtime::{http::RequestContext, telemetry};
 use tokio::time::timeout;
 
-use crate::{Stock, store::sales::SaleRow};
+use crate::{
+    Stock,
+    store::{catalog::Versions, sales::SaleRow},
+};
 
 /// Readers share one set of figures for this long, so Redis's load doesn't grow with the number of gateways.
 const FIGURES_LAST: Duration = Duration::from_millis(150);
@@ -29,7 +32,7 @@ const CATALOG_TIMEOUT: Duration = Duration::from_millis(200);
 
 #[derive(Default)]
 pub(crate) struct SnapshotCache {
-    catalog: Mutex<Option<(i64, Arc<[SaleRow]>)>>,
+    catalog: Mutex<Option<(Versions, Arc<[SaleRow]>)>>,
     figures: Mutex<Option<Figures>>,
     redis_latency: Mutex<Duration>,
     backlog: AtomicU64,
@@ -52,7 +55,7 @@ pub(crate) async fn read(
     let refreshing = stock.clone();
     let refresh = tokio::spawn(async move { refresh_catalog(&refreshing).await });
     let postgres_reachable = matches!(timeout(CATALOG_TIMEOUT, refresh).await, Ok(Ok(Ok(_))));
-    let sales = stock.snapshot.sales().ok_or(Reason::Unavailable)?;
+    let (versions, sales) = stock.snapshot.catalog.lock().clone().ok_or(Reason::Unavailable)?;
 
     let figures = figures(&stock, &sales, &request).await.ok();
     let remaining = |place: usize| figures.as_ref().and_then(|figures| figures.remaining[place]);
@@ -63,6 +66,7 @@ pub(crate) async fn read(
         postgres_reachable,
         redis_latency: *stock.snapshot.redis_latency.lock(),
         backlog: stock.snapshot.backlog.load(Relaxed),
+        archive_version: versions.archive,
     })
 }
 
@@ -75,7 +79,7 @@ pub(crate) async fn measure_backlog(stock: Arc<Stock>) {
 
 impl SnapshotCache {
     /// The sales' definitions as last read. Their `sold` and `epoch` may be old.
-    fn sales(&self) -> Option<Arc<[SaleRow]>> {
+    pub(crate) fn sales(&self) -> Option<Arc<[SaleRow]>> {
         self.catalog.lock().as_ref().map(|(_, sales)| sales.clone())
     }
 
@@ -86,19 +90,18 @@ impl SnapshotCache {
     }
 }
 
-/// Every sale's definition, read again only if one has changed.
+/// The definitions of the sales that are not archived, read again only if one has changed.
 pub(crate) async fn refresh_catalog(stock: &Stock) -> Result<Arc<[SaleRow]>, CallError> {
     let deadline = RequestContext::background().deadline;
-    let fingerprint = stock.sales.fingerprint(deadline).await?;
-    let current = stock.snapshot.catalog.lock().as_ref().is_some_and(|(known, _)| *known == fingerprint);
+    let versions = stock.sales.versions(deadline).await?;
+    let current = stock.snapshot.catalog.lock().as_ref().is_some_and(|(known, _)| *known == versions);
     telemetry::cache_request("sales", current);
     if !current {
         let sales = stock.sales.read_all(deadline).await?;
-        let fingerprint = sales.iter().map(|row| row.revision).sum();
         let mut catalog = stock.snapshot.catalog.lock();
-        // Two readers may finish in either order. Revisions only grow.
-        if catalog.as_ref().is_none_or(|(known, _)| *known < fingerprint) {
-            *catalog = Some((fingerprint, sales.into()));
+        // Two readers may finish in either order. Versions only grow.
+        if catalog.as_ref().is_none_or(|(known, _)| *known < versions) {
+            *catalog = Some((versions, sales.into()));
         }
     }
     Ok(stock.snapshot.sales().unwrap_or_default())

@@ -58,6 +58,13 @@ const PHRASES: &[(&str, &str)] = &[
     ("an Idempotency-Key", "幂等键"),
     ("a title", "标题"),
     ("a beacon", "随机信标"),
+    ("a description", "商品说明"),
+    // The back office
+    ("the sale has not ended", "活动尚未结束"),
+    ("the sale has orders that are not final", "活动还有未完结的订单"),
+    ("the buyer has an order that is queued, unpaid or owed money", "该买家还有排队中、待支付或待退款的订单"),
+    ("the order's record is missing", "订单记录缺失"),
+    ("may name from 1 to {} sales", "只能填写 1 到 {} 个活动"),
     ("a name", "名称"),
     ("a quantity", "数量"),
     ("cents", "金额（分）"),

@@ -37,6 +37,7 @@ named_enum! {
         PriceChanged = "price_changed",
         NotDrawn = "not_drawn",
         UnpaidLimit = "unpaid_limit",
+        Banned = "banned",
     }
 }
 
@@ -65,6 +66,7 @@ impl Reason {
             Self::InvalidRequest => (400, "The request is not valid", "请求有误"),
             Self::Unauthorized => (401, "Please sign in", "请先登录"),
             Self::CaptchaRequired => (403, "Please solve a new captcha", "请重新输入验证码"),
+            Self::Banned => (403, "This account may not buy here", "该账号已被禁止购买"),
             Self::NotFound => (404, "Not found", "未找到"),
             Self::MethodNotAllowed => (405, "This address does not take that method", "不支持该请求方法"),
             Self::NotStarted => (409, "The sale has not started", "活动尚未开始"),

@@ -3,6 +3,7 @@
 //! A value of one of these types is already valid: text is checked once, when it is parsed. JSON is camelCase, ids are
 //! strings, money is integer cents and times are RFC 3339.
 
+pub mod back_office;
 pub mod body;
 pub mod coupons;
 pub mod draws;
@@ -30,7 +31,9 @@ pub use amounts::{Cents, Currency, Quantity};
 pub use call::Call;
 pub use compat::*;
 pub use feature::{Feature, Priority};
-pub use text::{Beacon, BuyerId, CouponCode, IdempotencyKey, InvalidValue, OrderId, SaleId, Title, WebUrl};
+pub use text::{
+    Beacon, BuyerId, CouponCode, Description, IdempotencyKey, InvalidValue, OrderId, SaleId, Title, WebUrl,
+};
 
 /// A moment, in UTC. Any offset is accepted on the way in.
 pub type Time = chrono::DateTime<chrono::Utc>;

@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{BuyerId, Cents, Feature, OrderId, SaleId, error::Reason, orders::OrderStatus};
+use crate::{BuyerId, Cents, Currency, Feature, OrderId, Quantity, SaleId, error::Reason, orders::OrderStatus};
 
 /// An inbox item, and the data of a `notice` event on the stream.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -22,13 +22,31 @@ pub struct Notice {
     /// back in all.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refund_cents: Option<Cents>,
+    /// This and the next two are the order's. Notices that earlier releases wrote have none of them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quantity: Option<Quantity>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub amount_cents: Option<Cents>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub currency: Option<Currency>,
     pub at: DateTime<Utc>,
 }
 
 impl Notice {
     /// With no reason or refund.
     pub fn new(id: String, order_id: OrderId, sale_id: SaleId, kind: OrderStatus, at: DateTime<Utc>) -> Self {
-        Self { id, order_id, sale_id, kind, reason: None, refund_cents: None, at }
+        Self {
+            id,
+            order_id,
+            sale_id,
+            kind,
+            reason: None,
+            refund_cents: None,
+            quantity: None,
+            amount_cents: None,
+            currency: None,
+            at,
+        }
     }
 }
 

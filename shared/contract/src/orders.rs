@@ -29,7 +29,8 @@ pub struct PurchaseBody {
 }
 
 named_enum! {
-    /// `queued` becomes `confirmed` or `rejected`; `confirmed` becomes `paid`, `cancelled` or `expired`.
+    /// `queued` becomes `confirmed` or `rejected`; `confirmed` becomes `paid`, `cancelled` or `expired`. An operator's
+    /// refund makes a `paid` order `cancelled`.
     OrderStatus {
         Queued = "queued",
         Confirmed = "confirmed",
@@ -68,7 +69,7 @@ pub struct Order {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub currency: Option<Currency>,
     pub discount_cents: Option<Cents>,
-    /// The part of the discount that arrived after payment.
+    /// The part of the discount that arrived after payment, or all of the amount if an operator refunded it.
     pub refund_cents: Option<Cents>,
     pub coupon_status: Option<CouponStatus>,
     pub pay_by: Option<DateTime<Utc>>,

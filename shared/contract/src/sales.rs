@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    Beacon, Cents, Currency, Feature, Quantity, SaleId, Title,
+    Beacon, Cents, Currency, Description, Feature, Quantity, SaleId, Title, WebUrl,
     error::{Problem, Reason, require},
 };
 
@@ -38,6 +38,13 @@ pub struct SaleBody {
     /// Names a public random value that will be known only after `drawAt`. The draw waits for it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub beacon: Option<Beacon>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<Description>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub image_url: Option<WebUrl>,
+    /// Leaves the sale out of the public list and of recommendations. It can still be read and bought by its id.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hidden: bool,
 }
 
 impl SaleBody {
@@ -56,6 +63,9 @@ impl SaleBody {
             max_unpaid_orders: None,
             draw_at: None,
             beacon: None,
+            description: None,
+            image_url: None,
+            hidden: false,
         }
     }
 
@@ -108,6 +118,15 @@ pub struct Sale {
     /// The hash of a draw's secret.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commitment: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<Description>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub image_url: Option<WebUrl>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hidden: bool,
+    /// It is finished, and in no list but the archive.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub archived: bool,
 }
 
 impl Sale {
@@ -130,6 +149,10 @@ impl Sale {
             draw_at: body.draw_at,
             beacon: body.beacon,
             commitment: None,
+            description: body.description,
+            image_url: body.image_url,
+            hidden: body.hidden,
+            archived: false,
         }
     }
 
@@ -176,12 +199,15 @@ pub struct Sales {
     /// For countdowns: a buyer's own clock may be wrong.
     pub server_time: DateTime<Utc>,
     pub degraded: Vec<Feature>,
+    /// The `cursor` of the next page, if a `limit` was sent and there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_cursor: Option<String>,
 }
 
 impl Sales {
     /// These sales, as of `server_time`.
     pub fn new(items: Vec<SaleView>, server_time: DateTime<Utc>, degraded: Vec<Feature>) -> Self {
-        Self { items, server_time, degraded }
+        Self { items, server_time, degraded, next_cursor: None }
     }
 }
 

@@ -111,6 +111,17 @@ text!(
 );
 
 text!(
+    /// Up to 3,000 bytes of plain text, which may have several lines.
+    Description,
+    "a description",
+    "1 to 3000 bytes of printable text",
+    |text| {
+        let lines = Vec::from_iter(text.trim().lines()).join("\n");
+        printable(&lines.replace(['\n', '\t'], " "), 3_000).then(|| lines.into())
+    }
+);
+
+text!(
     /// Names a public random value that nobody knows yet, or is that value. Surrounding spaces don't matter.
     Beacon,
     "a beacon",
@@ -129,6 +140,13 @@ text!(
         (made_of(url, 1_000, |c| !c.is_control() && c != ' ') && !rest.is_empty()).then(|| url.into())
     }
 );
+
+impl SaleId {
+    /// How a load test's sales begin. Hidden ones are archived as soon as they are finished.
+    pub const LOAD_TEST: &str = "load-";
+    /// How they begin if their notices are to be kept out of the webhook.
+    pub const MUTED_LOAD_TEST: &str = "load-muted-";
+}
 
 impl BuyerId {
     /// Checks without allocating, for requests that will most likely be refused.

@@ -5,7 +5,7 @@ use std::process::Command;
 use crate::harness::*;
 
 /// Each crate, and the only ones of this workspace that it may depend on.
-const ALLOWED: [(&str, &[&str]); 11] = [
+const ALLOWED: [(&str, &[&str]); 12] = [
     ("resilience", &[]),
     ("contract", &["resilience"]),
     ("runtime", &["contract", "resilience"]),
@@ -16,6 +16,8 @@ const ALLOWED: [(&str, &[&str]); 11] = [
     ("coupon", SHARED),
     ("notify", SHARED),
     ("stack", &[]),
+    // The simulated provider shares no logic with its client.
+    ("payments", &[]),
     // The auditor shares no logic with what it audits.
     ("loadtest", &["contract", "stack"]),
 ];

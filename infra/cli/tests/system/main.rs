@@ -1,7 +1,9 @@
 //! The whole system from outside: real processes, real stores, and only the two APIs and the tables to look through.
 
+mod archive;
 mod attempts;
 mod audit;
+mod back_office;
 mod bad_input;
 mod before_a_sale;
 mod checkout;

@@ -59,6 +59,22 @@ async fn check(system: &System, orders: BTreeMap<String, String>) {
     assert_eq!(system.admin_until_ok("GET", "/coupons/KEPT", json!(null)).await["used"], 1);
     assert_eq!(paid.get(&format!("/sales/{SALE}")).await.body["title"], "龙井茶");
     system.until_books(SALE, 6, 4).await;
+
+    let unpaid = system.admin_until_ok("GET", &format!("/orders?saleId={SALE}&status=confirmed"), json!(null)).await;
+    for order in unpaid["items"].as_array().unwrap() {
+        system
+            .admin_until_ok(
+                "POST",
+                &format!("/orders/{}/cancellation", order["orderId"].as_str().unwrap()),
+                json!(null),
+            )
+            .await;
+    }
+    system.admin_until_ok("PATCH", &format!("/sales/{SALE}"), json!({"endsAt": chrono::Utc::now()})).await;
+    let archive = format!("/sales/{SALE}/archive");
+    eventually("it is archived", async || system.admin("PUT", &archive, json!(null)).await.ok()).await;
+    system.until_books(SALE, 9, 1).await;
+    assert_eq!(paid.buy_with(SALE, "key", json!({"couponCode": "KEPT"})).await.order_id(), orders["paid"]);
 }
 
 /// Each buyer is named for the state in which the copy finds their order.

@@ -112,7 +112,7 @@ fn a_refused_webhook_is_retried_for_days_and_then_listed_and_replayed() {
     });
 }
 
-fn posting_to(receiver: &Receiver) -> Plan {
+pub fn posting_to(receiver: &Receiver) -> Plan {
     let env = [("SECKILL_WEBHOOK_URL", receiver.url.as_str()), ("SECKILL_WEBHOOK_SECRET", SECRET)];
     let env = env.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
     Plan { gateways: 1, env, ..Plan::default() }

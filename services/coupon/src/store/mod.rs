@@ -2,6 +2,7 @@
 //! so replicas never deadlock.
 
 mod coupons;
+mod erasure;
 mod points;
 mod redemptions;
 

@@ -29,7 +29,8 @@ impl Store {
         let insert = self.database.run(deadline, |mut db| async move {
             let query = sqlx::query!(
                 "INSERT INTO coupon.points (order_id, buyer, points, reversed, credited)
-                 SELECT DISTINCT ON (order_id) order_id, buyer, points, reversed, $5
+                 SELECT DISTINCT ON (order_id) order_id,
+                     coalesce((SELECT pseudonym FROM coupon.erased WHERE order_id = earning.order_id), buyer), points, reversed, $5
                  FROM unnest($1::text[], $2::text[], $3::bigint[], $4::bigint[]) AS earning (order_id, buyer, points, reversed)
                  ORDER BY order_id, reversed DESC
                  ON CONFLICT (order_id) DO UPDATE SET reversed = excluded.reversed WHERE points.reversed < excluded.reversed",

@@ -1,17 +1,17 @@
 //! The decision on each order id. A coupon's count moves in the same statement, by the rows that really changed.
 
 use seckill_contract::{
-    CouponCode, OrderId,
-    coupons::Coupon,
+    BuyerId, CouponCode, OrderId,
+    coupons::CouponView,
     internal::coupon::{Claim, Redemption},
 };
 use seckill_resilience::{CallError, Deadline};
 use sqlx::{Connection, PgConnection};
 
 use super::{Store, coupons, decode};
-use crate::redeem::Decided;
+use crate::redeem::{BuyersUses, Decided};
 
-type Decide = for<'a> fn(&'a [Claim], Vec<Coupon>, &Decided) -> Vec<(&'a Claim, Redemption)>;
+type Decide = for<'a> fn(&'a [Claim], Vec<CouponView>, BuyersUses, &Decided) -> Vec<(&'a Claim, Redemption)>;
 
 impl Store {
     /// Stores what `decide` makes of the new claims, and gives the state of them all.
@@ -26,8 +26,10 @@ impl Store {
         let redeem = self.database.run(deadline, |mut db| async move {
             let mut transaction = db.begin().await?;
             let coupons = coupons::lock(&mut transaction, codes).await?;
+            let is_limited = coupons.iter().any(|coupon| coupon.max_uses_per_buyer.is_some());
+            let uses = if is_limited { buyers_uses(&mut transaction, claims).await? } else { BuyersUses::new() };
             let mut decided = read(&mut transaction, orders).await?;
-            let new = decide(claims, coupons, &decided);
+            let new = decide(claims, coupons, uses, &decided);
             if insert(&mut transaction, &new).await? == new.len() {
                 decided.extend(new.into_iter().map(|(claim, redemption)| (claim.order_id.clone(), redemption)));
             } else {
@@ -87,6 +89,15 @@ async fn read(db: &mut PgConnection, orders: &[&str]) -> sqlx::Result<Decided> {
     Ok(decided)
 }
 
+async fn buyers_uses(db: &mut PgConnection, claims: &[Claim]) -> sqlx::Result<BuyersUses> {
+    let query = sqlx::query!(
+        r#"SELECT code, buyer AS "buyer!", count(*) AS "uses!" FROM coupon.redemptions
+           WHERE buyer = ANY ($1) AND status = 'applied' GROUP BY code, buyer"#,
+        claims.iter().filter_map(|claim| claim.buyer.as_ref()).map(BuyerId::as_str).collect::<Vec<_>>() as _,
+    );
+    query.fetch_all(db).await?.into_iter().map(|row| Ok(((decode(row.code)?, decode(row.buyer)?), row.uses))).collect()
+}
+
 /// Counts the rows that were not there already.
 async fn insert(db: &mut PgConnection, new: &[(&Claim, Redemption)]) -> sqlx::Result<usize> {
     let (orders, codes): (Vec<_>, Vec<_>) =
@@ -95,8 +106,11 @@ async fn insert(db: &mut PgConnection, new: &[(&Claim, Redemption)]) -> sqlx::Re
         new.iter().map(|(_, redemption)| (redemption.status.as_str(), redemption.discount_cents.get())).unzip();
     let query = sqlx::query_scalar!(
         r#"WITH inserted AS (
-               INSERT INTO coupon.redemptions (order_id, code, status, discount_cents)
-               SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::bigint[]) ORDER BY 1
+               INSERT INTO coupon.redemptions (order_id, code, status, discount_cents, buyer)
+               SELECT order_id, code, status, new.discount_cents, CASE WHEN max_uses_per_buyer IS NOT NULL THEN buyer END
+               FROM unnest($1::text[], $2::text[], $3::text[], $4::bigint[], $5::text[])
+                   AS new (order_id, code, status, discount_cents, buyer) LEFT JOIN coupon.coupons USING (code)
+               ORDER BY 1
                ON CONFLICT DO NOTHING RETURNING code, status
            ), counted AS (
                UPDATE coupon.coupons SET used = used + taken.uses
@@ -108,6 +122,7 @@ async fn insert(db: &mut PgConnection, new: &[(&Claim, Redemption)]) -> sqlx::Re
         codes as _,
         statuses as _,
         &discounts,
+        new.iter().map(|(claim, _)| claim.buyer.as_ref().map(BuyerId::as_str)).collect::<Vec<_>>() as _,
     );
     Ok(query.fetch_one(db).await? as usize)
 }

@@ -1,10 +1,14 @@
 //! The operators' port: the control room and the admin API. Every gateway serves all of it, and no route of the API
 //! answers without the admin token.
 
+mod buyers;
+mod change_log;
 mod commands;
 mod coupons;
 mod draws;
+mod export;
 mod openapi;
+mod orders;
 mod overview;
 mod recovery;
 mod rules;
@@ -23,11 +27,14 @@ use axum::{
 };
 use http::header::AUTHORIZATION;
 use seckill_contract::error::{Problem, Reason};
-use seckill_runtime::{Redis, Secret, ServiceContext, http::bind};
+use seckill_resilience::SharedStore;
+use seckill_runtime::{Database, Redis, Secret, ServiceContext, http::bind};
 use tower::ServiceBuilder;
 
-pub(crate) use self::openapi::openapi;
+use self::{buyers::BuyerRoutes, change_log::ChangeLog};
+pub(crate) use self::{openapi::openapi, rules::own_guard};
 use crate::{
+    bans::Bans,
     catalog::Catalog,
     clients::Clients,
     config::Config,
@@ -51,6 +58,9 @@ pub(crate) struct Needs {
     pub token: Secret,
     /// The limits' Redis.
     pub redis: Redis,
+    pub limit_store: SharedStore,
+    pub database: Database,
+    pub bans: Arc<Bans>,
     pub clients: Clients,
     pub fleet: Arc<Fleet>,
     pub catalog: Arc<Catalog>,
@@ -60,16 +70,30 @@ pub(crate) struct Needs {
 
 pub(crate) fn serve(context: &ServiceContext, config: &Config, needs: Needs) -> anyhow::Result<()> {
     let listener = bind(config.admin_listen).context("SECKILL_ADMIN_LISTEN")?;
-    let Needs { token, redis, clients, fleet, catalog, decisions, fault_injection } = needs;
+    let Needs { token, redis, limit_store, database, bans, clients, fleet, catalog, decisions, fault_injection } =
+        needs;
+    let change_log = ChangeLog::start(context, &database, &bans);
+    let buyers = BuyerRoutes {
+        clients: clients.clone(),
+        redis: redis.clone(),
+        limit_store,
+        bans,
+        catalog: catalog.clone(),
+        fleet: fleet.clone(),
+    };
     let router = Router::new()
         .merge(sales::routes(&clients.stock, &catalog, &fleet))
         .merge(draws::routes(&clients.order_status, &catalog, &fleet))
+        .merge(orders::routes(&clients.order_status, &catalog))
+        .merge(buyers::routes(buyers))
         .merge(coupons::routes(&clients.coupon))
-        .merge(rules::start(context, &redis, &fleet)?)
+        .merge(rules::start(context, &database, &redis, &fleet)?)
         .merge(overview::routes(context, config, &clients.order_status, &fleet, &decisions, &fault_injection))
         .merge(recovery::routes(&clients.order_status))
         .merge(webhooks::routes(&clients.notify))
         .merge(fault_injection.routes())
+        .merge(change_log.routes())
+        .route_layer(from_fn_with_state(change_log, change_log::record))
         .route_layer(from_fn_with_state(token, require_token))
         .merge(pages::routes("control/index.html", &openapi()));
 

@@ -7,22 +7,39 @@ use seckill_contract::{
 use serde_json::{Value, json};
 use utoipa::{OpenApi, openapi::security::SecurityRequirement};
 
-use super::{coupons, draws, overview, recovery, rules, sales, webhooks};
+use super::{buyers, change_log, coupons, draws, export, orders, overview, recovery, rules, sales, webhooks};
 use crate::{fault_injection::FaultInjection, http::openapi::complete};
 
 #[derive(OpenApi)]
 #[openapi(
-    info(title = "Seckill admin API", description = "Sales, coupons, live rules and a view of every replica."),
+    info(
+        title = "Seckill admin API",
+        description = "Sales, orders, buyers, coupons, live rules and a view of every replica."
+    ),
     paths(
         sales::list_sales,
         sales::put_sale,
         sales::patch_sale,
         sales::freeze_sale,
         sales::resume_sale,
+        sales::archive_sale,
+        sales::list_archive,
         sales::read_books,
         sales::list_books,
         draws::read_draw_progress,
         draws::set_beacon_value,
+        orders::search_orders,
+        orders::inspect_order,
+        orders::cancel_order,
+        orders::refund_order,
+        orders::read_revenue,
+        orders::list_revenue,
+        export::export_orders,
+        buyers::list_bans,
+        buyers::ban_buyer,
+        buyers::lift_ban,
+        buyers::erase_buyer,
+        coupons::list_coupons,
         coupons::read_coupon,
         coupons::put_coupon,
         rules::read_rules,
@@ -39,6 +56,7 @@ use crate::{fault_injection::FaultInjection, http::openapi::complete};
         recovery::replay_outbox,
         webhooks::list_failed_webhooks,
         webhooks::replay_webhooks,
+        change_log::list_changes,
     ),
     components(schemas(ErrorBody))
 )]
@@ -76,6 +94,7 @@ fn defaults_and_ranges() -> Value {
         "CouponBody": {"properties": {
             "discountCents": range(0, Cents::MAX_PRICE.get()),
             "maxUses": range(0, 1_000_000_000),
+            "maxUsesPerBuyer": range(1, 1_000_000_000),
         }},
     })
 }

@@ -9,11 +9,13 @@ use axum::{
 };
 use http::{HeaderMap, header::IF_NONE_MATCH};
 use seckill_contract::{
-    SaleId, body,
+    SaleId,
+    back_office::Page,
+    body,
     error::{Problem, Reason},
     internal::{
         fleet::RefreshCatalog,
-        stock::{FreezeSale, PutSale, ReadBooks, ReadSale},
+        stock::{ArchiveSale, FreezeSale, ListArchive, PutSale, ReadBooks, ReadSale},
     },
     operations::Items,
     sales::{Books, Sale, SaleBody, Sales},
@@ -23,11 +25,11 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio::time::timeout_at;
 
-use super::commands::{command, look_up};
+use super::commands::{Cursor, command, look_up};
 use crate::{
     catalog::Catalog,
     fleet::Fleet,
-    http::{Answer, Body, Context, Params, shortened},
+    http::{Answer, Body, Context, Params, Query, shortened},
 };
 
 pub(super) struct SaleRoutes {
@@ -52,12 +54,14 @@ pub(super) fn routes(stock: &ServiceClient, catalog: &Arc<Catalog>, fleet: &Arc<
         .route("/admin/v1/sales/{saleId}", put(put_sale).patch(patch_sale))
         .route("/admin/v1/sales/{saleId}/freeze", put(freeze_sale).delete(resume_sale))
         .route("/admin/v1/sales/{saleId}/books", get(read_books))
+        .route("/admin/v1/sales/{saleId}/archive", put(archive_sale))
+        .route("/admin/v1/archive", get(list_archive))
         .route("/admin/v1/books", get(list_books))
         .with_state(Arc::new(state))
 }
 
-/// List the sales, as buyers see them
-#[utoipa::path(get, path = "/admin/v1/sales", tag = "Sales", responses((status = 200, description = "Every sale", body = Sales)))]
+/// List the sales, hidden ones too
+#[utoipa::path(get, path = "/admin/v1/sales", tag = "Sales", responses((status = 200, description = "Every sale that is not archived", body = Sales)))]
 pub(super) async fn list_sales(state: Shared) -> Json<Sales> {
     Json(state.catalog.sales())
 }
@@ -163,6 +167,38 @@ pub(super) async fn resume_sale(
     state.spread(sale, &request).await
 }
 
+/// Archive a finished sale
+///
+/// It leaves Redis and the lists. It can still be read by its id, and its orders found and refunded. A `PUT` or `PATCH` of the
+/// sale brings it back.
+#[utoipa::path(put, path = "/admin/v1/sales/{saleId}/archive", tag = "Sales",
+    params(("saleId" = SaleId, Path)),
+    responses(
+        (status = 200, description = "The sale, on a repeat too", body = Sale), (status = 400), (status = 404),
+        (status = 409, description = "It has not ended, or has orders that are not final"), (status = 503), (status = 504),
+    ),
+)]
+pub(super) async fn archive_sale(
+    state: Shared,
+    Params(sale_id): Params<SaleId>,
+    Context(request): Context,
+) -> Answer<Sale> {
+    let sale = command(&state.stock, &ArchiveSale { sale_id }, &request).await?;
+    state.spread(sale, &request).await
+}
+
+/// List the archived sales
+#[utoipa::path(get, path = "/admin/v1/archive", tag = "Sales", params(Cursor),
+    responses((status = 200, description = "A hundred at most, newest first", body = Page<Sale>), (status = 503)),
+)]
+pub(super) async fn list_archive(
+    state: Shared,
+    Query(page): Query<Cursor>,
+    Context(request): Context,
+) -> Answer<Page<Sale>> {
+    Ok(Json(look_up(&state.stock, &ListArchive { after: page.parse()? }, &request).await?))
+}
+
 /// Read a sale's books
 #[utoipa::path(get, path = "/admin/v1/sales/{saleId}/books", tag = "Sales",
     params(("saleId" = SaleId, Path)),
@@ -203,7 +239,10 @@ impl SalePatch {
             ));
         }
         let mut document = json!(sale);
-        json_patch::merge(&mut document, &json!({"saleId": null, "frozen": null, "version": null, "commitment": null}));
+        json_patch::merge(
+            &mut document,
+            &json!({"saleId": null, "frozen": null, "version": null, "commitment": null, "archived": null}),
+        );
         json_patch::merge(&mut document, &Value::Object(self.fields.clone()));
         let body: SaleBody = body::from_value(&document)?;
         body.check().map(|()| body)

@@ -11,10 +11,8 @@ use seckill_contract::{
     operations::Count,
 };
 use seckill_runtime::http::ServiceClient;
-use serde::Deserialize;
-use utoipa::IntoParams;
 
-use super::commands::{command, look_up};
+use super::commands::{Cursor, command, look_up};
 use crate::http::{Answer, Context, Query};
 
 pub(super) fn routes(notify: &ServiceClient) -> Router {
@@ -24,22 +22,15 @@ pub(super) fn routes(notify: &ServiceClient) -> Router {
         .with_state(notify.clone())
 }
 
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-pub(super) struct Page {
-    /// The last page's `nextCursor`.
-    cursor: Option<String>,
-}
-
 /// List the webhooks that were given up
 ///
 /// A webhook is given up when the receiver has not accepted it in three days.
-#[utoipa::path(get, path = "/admin/v1/webhooks/failed", tag = "Recovery", params(Page),
+#[utoipa::path(get, path = "/admin/v1/webhooks/failed", tag = "Recovery", params(Cursor),
     responses((status = 200, description = "A hundred at most, oldest first", body = FailedWebhooks), (status = 503)),
 )]
 pub(super) async fn list_failed_webhooks(
     State(notify): State<ServiceClient>,
-    Query(Page { cursor }): Query<Page>,
+    Query(Cursor { cursor }): Query<Cursor>,
     Context(request): Context,
 ) -> Answer<FailedWebhooks> {
     Ok(Json(look_up(&notify, &ListFailedWebhooks { cursor }, &request).await?))

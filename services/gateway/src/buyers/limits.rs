@@ -153,6 +153,7 @@ mod tests {
     fn a_slow_redis_or_a_long_backlog_cuts_the_limit_to_its_floor_and_health_restores_it() {
         let after = |seconds, from, latency_ms, backlog| {
             let snapshot = StockSnapshot {
+                archive_version: 0,
                 sales: Vec::new(),
                 read_at: Default::default(),
                 redis_reachable: true,

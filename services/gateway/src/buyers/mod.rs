@@ -30,6 +30,7 @@ use self::{
     sampling::Sampler,
 };
 use crate::{
+    bans::Bans,
     catalog::Catalog,
     clients::Clients,
     config::{Config, given},
@@ -58,6 +59,7 @@ pub(crate) struct Needs {
     pub identity: Arc<Identity>,
     pub fleet: Arc<Fleet>,
     pub catalog: Arc<Catalog>,
+    pub bans: Arc<Bans>,
     pub decisions: Arc<DecisionLog>,
     pub fault_injection: FaultInjection,
 }
@@ -100,6 +102,7 @@ fn start(context: &ServiceContext, needs: &Needs) -> (Router, Arc<Purchases>) {
         &clients.order,
         &needs.redis,
         catalog,
+        &needs.bans,
         &limits,
         &degradation,
         &captchas,

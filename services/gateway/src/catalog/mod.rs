@@ -1,6 +1,7 @@
 //! Every sale and what is left of it, in memory. One task reads a snapshot of the stock four times a second,
 //! however many buyers ask; a figure older than a second is served only as a marked fallback.
 
+mod archive;
 mod batch_window;
 mod sold_out_lease;
 mod winners;
@@ -41,6 +42,7 @@ use tokio::{
 };
 
 use self::{
+    archive::Archive,
     sold_out_lease::{LeaseClient, SoldOutLease},
     winners::Winners,
 };
@@ -60,6 +62,7 @@ pub(crate) struct Catalog {
     limit_store: SharedStore,
     leases: Arc<LeaseClient>,
     contents: ArcSwap<Contents>,
+    archive: Archive,
     last_known: Cache<SaleId, (i64, Time)>,
     wanted: Notify,
     reads_begun: AtomicU64,
@@ -130,6 +133,7 @@ impl Catalog {
             limit_store: limit_store.clone(),
             leases: Arc::new(LeaseClient::new(&clients.order_status, &context.tasks)),
             contents: ArcSwap::default(),
+            archive: Archive::new(&clients.stock),
             last_known: Cache::builder().max_capacity(100_000).eviction_policy(EvictionPolicy::lru()).build(),
             wanted: Notify::new(),
             reads_begun: AtomicU64::new(0),
@@ -170,12 +174,39 @@ impl Catalog {
         if let Some(listing) = self.get(sale_id) {
             return Ok(listing);
         }
-        sale_id.parse::<SaleId>().map_err(Problem::invalid)?;
+        Box::pin(self.find_unlisted(sale_id.parse().map_err(Problem::invalid)?)).await
+    }
+
+    async fn find_unlisted(&self, sale_id: SaleId) -> Result<Arc<Listing>, Problem> {
+        let archive_version = || self.contents.load().snapshot.as_ref().map_or(0, |(it, _)| it.archive_version);
+        if let Some(archived) = self.archive.get(&sale_id, archive_version()) {
+            return Ok(self.listing_of(&archived));
+        }
         let since = Instant::now();
-        Box::pin(self.refresh()).await;
+        self.refresh().await;
         let complete = |(snapshot, asked): &(StockSnapshot, Instant)| *asked >= since && snapshot.postgres_reachable;
         let sure = self.contents.load().snapshot.as_ref().is_some_and(complete);
-        self.get(sale_id).ok_or_else(|| if sure { Reason::NotFound } else { Reason::Unavailable }.into())
+        let archived = match (self.get(sale_id.as_str()), archive_version()) {
+            (Some(listing), _) => return Ok(listing),
+            _ if !sure => return Err(Reason::Unavailable.into()),
+            (None, 0) => None,
+            (None, version) => self.archive.fetch(sale_id, version).await?,
+        };
+        Ok(self.listing_of(&*archived.ok_or(Reason::NotFound)?))
+    }
+
+    fn listing_of(&self, (sale, unsold): &(Sale, i64)) -> Arc<Listing> {
+        let (state, remaining) = (self.new_state(&sale.sale_id), Some(*unsold));
+        Arc::new(Listing { sale: sale.clone(), state, remaining, read_at: Utc::now(), asked: Instant::now() })
+    }
+
+    fn new_state(&self, sale_id: &SaleId) -> Arc<SaleState> {
+        Arc::new(SaleState {
+            limiter: LeasedLimiter::new(self.limit_store.clone(), "product", sale_id.as_str()),
+            lease: Arc::new(SoldOutLease::new(sale_id.clone(), self.leases.clone())),
+            winners: Winners::default(),
+            turned_away: AtomicU64::new(0),
+        })
     }
 
     pub fn forget_winner(&self, ForgetWinner { sale_id, buyer }: &ForgetWinner) {
@@ -200,6 +231,11 @@ impl Catalog {
 
     pub fn listings(&self) -> Vec<Arc<Listing>> {
         self.contents.load().in_order.clone()
+    }
+
+    /// Those that are not hidden.
+    pub fn public_listings(&self) -> Vec<Arc<Listing>> {
+        self.contents.load().in_order.iter().filter(|listing| !listing.sale.hidden).cloned().collect()
     }
 
     /// The state of stock's stores, if the news is fresh.
@@ -276,14 +312,7 @@ impl Catalog {
                 self.last_known.insert(sale.sale_id.clone(), (remaining, snapshot.read_at));
             }
             let earlier = before.by_id.get(&sale.sale_id);
-            let state = earlier.map(|listing| listing.state.clone()).unwrap_or_else(|| {
-                Arc::new(SaleState {
-                    limiter: LeasedLimiter::new(self.limit_store.clone(), "product", sale.sale_id.as_str()),
-                    lease: Arc::new(SoldOutLease::new(sale.sale_id.clone(), self.leases.clone())),
-                    winners: Winners::default(),
-                    turned_away: AtomicU64::new(0),
-                })
-            });
+            let state = earlier.map_or_else(|| self.new_state(&sale.sale_id), |listing| listing.state.clone());
             if earlier.is_some_and(|earlier| remaining > earlier.remaining) {
                 state.winners.forget_all();
             }
@@ -292,6 +321,9 @@ impl Catalog {
         if !snapshot.postgres_reachable {
             // A stock replica that restarted without PostgreSQL knows fewer sales than there are.
             before.in_order.iter().for_each(|listing| next.add(listing.clone()));
+        }
+        for archived in before.by_id.keys().filter(|sale| !next.by_id.contains_key(*sale)) {
+            self.last_known.invalidate(archived);
         }
         next.snapshot = Some((snapshot, asked));
         self.contents.store(Arc::new(next));

@@ -7,11 +7,15 @@ use std::{
     time::Duration,
 };
 
-use axum::{Json, Router, extract::State, routing::put};
+use axum::{
+    Json, Router,
+    extract::State,
+    routing::{post, put},
+};
 use parking_lot::Mutex;
 use reqwest::{Client, RequestBuilder, StatusCode};
 use seckill_contract::{
-    BuyerId,
+    BuyerId, SaleId,
     error::{Problem, Reason},
     fault_injection::CrowdBody,
     internal::fleet::StopCrowd,
@@ -28,7 +32,7 @@ use tokio::{
 use crate::{
     catalog::Catalog,
     fleet::Fleet,
-    http::{Answer, Body, Context, within},
+    http::{Answer, Body, Context, Params, within},
     identity::Identity,
 };
 
@@ -37,6 +41,9 @@ const CONNECTIONS: usize = 256;
 /// While this many buyers are about, new ones stay away.
 const MAX_BUYERS: usize = 10_000;
 const BOTS: u64 = 5;
+/// Of the crowd in which scripts come first.
+const SCRIPTS: u32 = 20;
+const PEOPLE: u32 = 180;
 
 pub(super) struct Crowd {
     tasks: Tasks,
@@ -59,7 +66,10 @@ struct Visit {
 }
 
 pub(super) fn routes(crowd: &Arc<Crowd>) -> Router {
-    Router::new().route("/admin/v1/crowd", put(start_crowd).delete(stop_crowd)).with_state(crowd.clone())
+    Router::new()
+        .route("/admin/v1/crowd", put(start_crowd).delete(stop_crowd))
+        .route("/admin/v1/crowd/scripts/{saleId}", post(send_scripts))
+        .with_state(crowd.clone())
 }
 
 /// Send made-up buyers to a sale
@@ -95,6 +105,31 @@ pub(super) async fn start_crowd(
         }
     });
     Ok(Json(plan))
+}
+
+/// Send scripts to a sale, and people after them
+///
+/// Twenty scripts come at once, and 180 people over the next four seconds. Each clicks once, and none pays.
+#[utoipa::path(post, path = "/admin/v1/crowd/scripts/{saleId}", tag = "Demo", params(("saleId" = SaleId, Path)),
+    responses(
+        (status = 200, description = "How many are on their way", body = Count), (status = 400),
+        (status = 404, description = "No such sale, or not in demo mode"),
+    ),
+)]
+pub(super) async fn send_scripts(crowd: State<Arc<Crowd>>, Params(sale_id): Params<SaleId>) -> Answer<Count> {
+    crowd.catalog.get(sale_id.as_str()).ok_or_else(|| Problem::new(Reason::NotFound, "saleId: no such sale"))?;
+    let visit = Visit::new(&crowd, CrowdBody { sale_id, per_second: PEOPLE / 3, seconds: 3 });
+    let visit = Arc::new(visit.map_err(|_| Reason::Internal)?);
+    for number in 0..SCRIPTS + PEOPLE {
+        let (visit, person) = (visit.clone(), number.checked_sub(SCRIPTS));
+        crowd.tasks.spawn(async move {
+            let second = Duration::from_secs(1);
+            sleep(person.map_or(Duration::ZERO, |place| second + second * place / visit.plan.per_second)).await;
+            let kind = if person.is_some() { "person" } else { "script" };
+            visit.buy(&format!("{kind}-{:x}-{number}", visit.tag), number.into()).await;
+        });
+    }
+    Ok(Json(Count { count: (SCRIPTS + PEOPLE).into() }))
 }
 
 /// Send the crowd home
@@ -170,20 +205,22 @@ impl Visit {
     /// Ends early, as a person would, at the first refusal.
     async fn shop(self: Arc<Self>, number: u64) -> Option<()> {
         let name = if number.is_multiple_of(10) { format!("bot-{}", number / 10 % BOTS) } else { number.to_string() };
-        let buyer: BuyerId = format!("crowd-{:x}-{name}", self.tag).parse().ok()?;
-        let token = self.identity.sign(&buyer, None)?;
-        let post = |path: String| self.client.post(format!("{}/{path}", self.api)).bearer_auth(&token);
-
-        let purchase = post(format!("sales/{}/orders", self.plan.sale_id)).header("idempotency-key", number);
-        let (_, body) = self.send(purchase).await.filter(|(status, _)| *status == StatusCode::ACCEPTED)?;
-        let Accepted { order_id, .. } = serde_json::from_slice(&body).ok()?;
+        let (token, Accepted { order_id, .. }) = self.buy(&format!("crowd-{:x}-{name}", self.tag), number).await?;
         let step = match fastrand::u8(..10) {
             0..7 => "payment",
             7 => "cancellation",
             _ => return None,
         };
         sleep(Duration::from_millis(fastrand::u64(1_000..3_000))).await;
-        self.send(post(format!("orders/{order_id}/{step}"))).await.map(drop)
+        self.send(self.client.post(format!("{}/orders/{order_id}/{step}", self.api)).bearer_auth(token)).await.map(drop)
+    }
+
+    /// The buyer's token and the answer, if the purchase is accepted.
+    async fn buy(&self, buyer: &str, key: u64) -> Option<(String, Accepted)> {
+        let token = self.identity.sign(&buyer.parse::<BuyerId>().ok()?, None)?;
+        let purchase = self.client.post(format!("{}/sales/{}/orders", self.api, self.plan.sale_id));
+        let (status, body) = self.send(purchase.bearer_auth(&token).header("idempotency-key", key)).await?;
+        Some((token, serde_json::from_slice(&body).ok().filter(|_| status == StatusCode::ACCEPTED)?))
     }
 
     async fn send(&self, request: RequestBuilder) -> Option<(StatusCode, bytes::Bytes)> {

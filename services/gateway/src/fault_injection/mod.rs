@@ -26,6 +26,7 @@ use crate::{catalog::Catalog, config::Config, fleet::Fleet, identity::Identity};
     payments::break_provider,
     payments::mend_provider,
     crowd::start_crowd,
+    crowd::send_scripts,
     crowd::stop_crowd
 ))]
 pub(crate) struct FaultInjection {

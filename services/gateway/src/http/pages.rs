@@ -1,4 +1,5 @@
-//! The web pages, embedded in the binary. They may load nothing from another origin, and run no inline script.
+//! The web pages, embedded in the binary. They run no inline script, and load nothing from another origin but a sale's
+//! picture.
 
 use axum::{
     Router,
@@ -36,7 +37,7 @@ fn file(path: &str) -> Result<Response, Refused> {
     };
     let headers = [
         (CONTENT_TYPE, kind),
-        (CONTENT_SECURITY_POLICY, "default-src 'self'; img-src 'self' data:"),
+        (CONTENT_SECURITY_POLICY, "default-src 'self'; img-src 'self' data: http: https:"),
         (X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (X_FRAME_OPTIONS, "DENY"),
         (CACHE_CONTROL, "no-cache"),

@@ -19,6 +19,9 @@ import { t } from './language.js';
  * @property {string} [drawAt] Only a draw has it.
  * @property {string} [beacon]
  * @property {string} [commitment]
+ * @property {string} [description]
+ * @property {string} [imageUrl]
+ * @property {boolean} [hidden]
  * @property {boolean} frozen
  * @property {string | null} closed
  * @property {number | null} remaining

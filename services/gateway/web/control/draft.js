@@ -78,6 +78,13 @@ export function textField(label, attributes) {
   return { label, input, node: field(label, input), format: (value) => String(value ?? ''), parse: (text) => text };
 }
 
+/** Text of several lines. @param {string} label @returns {Field} */
+export function linesField(label) {
+  // A draft uses only what a text area has in common with an input.
+  const input = /** @type {HTMLInputElement} */ (/** @type {unknown} */ (h('textarea', { rows: 2 })));
+  return { ...textField(label, {}), input, node: field(label, input) };
+}
+
 /**
  * A whole number, or null when left blank.
  * @param {string} label @param {import('../base/dom.js').Attributes} attributes

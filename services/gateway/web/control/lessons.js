@@ -4,6 +4,7 @@ import { count } from '../base/format.js';
 import { t } from '../base/language.js';
 import { inMinutes } from '../base/time.js';
 import { admin } from './admin.js';
+import { CONTEST } from './contest.js';
 import { CROWD_SALE } from './drills.js';
 import { breakerState } from './map.js';
 import { stateName } from './names.js';
@@ -87,6 +88,7 @@ export const LESSONS = [
       `The breaker is ${stockBreaker(frame)}. Buyers still waiting: ${waiting(frame)}.`,
       `熔断器：${stockBreaker(frame)}；还有 ${waiting(frame)} 人在候补。`),
   },
+  CONTEST,
 ];
 
 /**

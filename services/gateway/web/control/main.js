@@ -15,6 +15,7 @@ import { health, healthUnknown } from './health.js';
 import { limitControls } from './limits.js';
 import { map } from './map.js';
 import { frameReader } from './metrics.js';
+import { backOffice } from './office/main.js';
 import { historyReader, readRules } from './rules.js';
 import { watch } from './source.js';
 import { switchControls } from './switches.js';
@@ -22,7 +23,7 @@ import { tour } from './tour.js';
 import { rulesEditor, versionList } from './versions.js';
 
 /** @import { Sales } from '../base/sale.js' */
-/** @import { Books } from './books.js' */
+/** @import { Books, Revenue } from './books.js' */
 /** @import { Overview } from './metrics.js' */
 
 translatePage();
@@ -50,6 +51,7 @@ function enter() {
   watchMetrics();
   watchSales();
   watchRules();
+  backOffice();
 }
 
 function watchMetrics() {
@@ -90,6 +92,16 @@ function watchSales() {
     load: () => admin('GET', '/books'),
     show: ({ items }) => table.showBooks(items),
     failed: () => table.showBooks([]),
+  });
+  watch({
+    name: 'revenue',
+    unavailable: t('The revenue cannot be loaded.', '无法加载收入。'),
+    /** @returns {Promise<{items: Revenue[]}>} */
+    load: () => admin('GET', '/revenue'),
+    show: ({ items }) => table.showRevenue(items),
+    failed: () => table.showRevenue([]),
+    everyMs: 5000,
+    afterCommands: true,
   });
 }
 

@@ -5,7 +5,7 @@ import { t } from '../base/language.js';
 import { inMinutes } from '../base/time.js';
 import { admin } from './admin.js';
 import { commandForm, failure, isConflict, refusal } from './command.js';
-import { Draft, checkField, moneyField, numberField, optional, textField, timeField } from './draft.js';
+import { Draft, checkField, linesField, moneyField, numberField, optional, textField, timeField } from './draft.js';
 
 /** @import { Sale, Sales } from '../base/sale.js' */
 /** @typedef {Sale & {version?: number}} VersionedSale */
@@ -82,6 +82,9 @@ function saleFields() {
     maxUnpaidOrders: optional(numberField(t('Unpaid orders allowed a buyer (optional)', '每人最多可弃单次数（选填）'), { min: 1 })),
     drawAt: optional(timeField(t('Draw at (blank: first come, first served)', '开奖时间（留空则先到先得）'))),
     beacon: optional(textField(t('Public random value to wait for (optional)', '需等待的公开随机数（选填）'), {})),
+    description: optional(linesField(t('Description (optional)', '商品说明（选填）'))),
+    imageUrl: optional(textField(t('Address of a picture (optional)', '图片地址（选填）'), { type: 'url' })),
+    hidden: checkField(t('Hidden: left out of the shop’s list', '隐藏：不在商城列表中显示')),
     captcha: checkField(t('Ask for a captcha', '需要验证码')),
   };
 }
@@ -100,6 +103,8 @@ function openDialog(heading, id, fields, save) {
     commandForm({ class: 'stack' }, submit,
       id.node,
       fields.title.node,
+      fields.description.node,
+      fields.imageUrl.node,
       h('div', { class: 'fields' }, fields.priceCents.node, fields.currency.node, fields.stock.node),
       fields.startsAt.node,
       fields.endsAt.node,
@@ -108,6 +113,7 @@ function openDialog(heading, id, fields, save) {
       fields.beacon.node,
       fields.maxUnpaidOrders.node,
       fields.captcha.node,
+      fields.hidden.node,
       problem,
       h('button', { class: 'primary' }, t('Save', '保存'))));
 }

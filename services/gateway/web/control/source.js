@@ -20,6 +20,7 @@ const POLL_MS = 1000;
  * @property {() => Promise<Data>} load
  * @property {(data: Data) => void} show
  * @property {() => void} [failed]
+ * @property {number} [everyMs]
  * @property {boolean} [afterCommands] Also load as soon as a command has been answered.
  */
 
@@ -28,7 +29,7 @@ const POLL_MS = 1000;
  * @template Data
  * @param {Source<Data>} source
  */
-export function watch({ name, unavailable, load, show, failed, afterCommands = false }) {
+export function watch({ name, unavailable, load, show, failed, afterCommands = false, everyMs = POLL_MS }) {
   let started = 0;
   let newestEnded = 0;
   /** @type {number | undefined} */
@@ -54,7 +55,7 @@ export function watch({ name, unavailable, load, show, failed, afterCommands = f
     }
   }
 
-  poll(POLL_MS, refresh);
+  poll(everyMs, refresh);
   if (afterCommands) commands.addEventListener('change', () => refresh().catch(asRefusal));
 }
 

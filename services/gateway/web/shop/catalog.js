@@ -2,7 +2,7 @@
 
 import { byId, h, keyedList, setText, svg } from '../base/dom.js';
 import { count, countdown, money } from '../base/format.js';
-import { request } from '../base/http.js';
+import { asRefusal, request } from '../base/http.js';
 import { t } from '../base/language.js';
 import { reasonName } from '../base/sale.js';
 import { serverNow, setServerTime } from '../base/time.js';
@@ -12,6 +12,7 @@ import { unsettled } from './purchase.js';
 /** @import { Sale, Sales } from '../base/sale.js' */
 
 const PICTURED = ['demo-phone', 'demo-sneakers', 'demo-concert', 'demo-tea'];
+const LINKED = new URLSearchParams(location.search).get('sale');
 
 /** @type {Sale[]} */
 let sales = [];
@@ -28,7 +29,7 @@ export async function refreshSales() {
     /** @type {Sales} */
     const reply = await request('GET', '/api/v1/sales');
     setServerTime(reply.serverTime);
-    sales = reply.items.toSorted((a, b) => Number(a.closed === 'ended') - Number(b.closed === 'ended'));
+    sales = [...(await linkedSale(reply.items)), ...reply.items].toSorted((a, b) => Number(a.closed === 'ended') - Number(b.closed === 'ended'));
     unreachable = false;
     const none = sales.length === 0 && !reply.degraded.includes('stock');
     setText(byId('sales-note'), none ? t('There are no sales yet.', '暂时没有活动。') : '');
@@ -45,6 +46,17 @@ export async function refreshSales() {
   }
 }
 
+/** The sale that the address names, as in `/?sale=members-only`, if the list leaves it out. @param {Sale[]} listed @returns {Promise<Sale[]>} */
+async function linkedSale(listed) {
+  if (!LINKED || listed.some((sale) => sale.saleId === LINKED)) return [];
+  try {
+    return [await request('GET', `/api/v1/sales/${encodeURIComponent(LINKED)}`)];
+  } catch (error) {
+    if (asRefusal(error).status !== 404) throw error;
+    return [];
+  }
+}
+
 /** Returns the function that draws the tickets. @param {(sale: Sale) => void} onChoose */
 export function catalog(onChoose) {
   const draw = keyedList(byId('sales'), (/** @type {Sale} */ sale) => sale.saleId, (sale) => ticket(sale, onChoose));
@@ -56,11 +68,14 @@ function ticket(sale, onChoose) {
   const picture = PICTURED.includes(sale.saleId) ? sale.saleId : 'gift';
   const drawing = svg('svg', { viewBox: '0 0 160 110', 'aria-hidden': 'true' }, svg('use', { href: `/assets/shop/art.svg#${picture}` }));
   const [clock, title, stock, bar] = [h('span', { class: 'tag' }), h('h2', { id: `title-${sale.saleId}` }), h('p'), h('i')];
-  const price = h('span', { class: 'price' });
+  const [price, description] = [h('span', { class: 'price' }), h('p', { class: 'description' })];
+  // It covers the drawing only once it has loaded.
+  const photo = h('img', { alt: '', hidden: true, referrerpolicy: 'no-referrer' });
+  photo.addEventListener('load', () => (photo.hidden = false));
   const buy = h('button', { 'aria-describedby': title.id, click: () => onChoose(sale) });
   const node = h('li', { class: 'sale', 'data-sale': sale.saleId },
-    h('div', { class: `art ${picture}` }, drawing, clock),
-    h('div', { class: 'about stack' }, title, h('div', { class: 'meter' }, bar), stock),
+    h('div', { class: `art ${picture}` }, drawing, photo, clock),
+    h('div', { class: 'about stack' }, title, description, h('div', { class: 'meter' }, bar), stock),
     h('div', { class: 'stub row' }, price, buy));
 
   /** @param {Sale} latest */
@@ -76,6 +91,12 @@ function ticket(sale, onChoose) {
     const stale = sale.fromCache || unreachable;
     setText(clock, timeLeft(toStart, toDraw, toEnd));
     setText(title, sale.title);
+    setText(description, sale.description ?? '');
+    if (photo.getAttribute('src') !== (sale.imageUrl ?? null)) {
+      photo.hidden = true;
+      if (sale.imageUrl) photo.src = sale.imageUrl;
+      else photo.removeAttribute('src');
+    }
     setText(price, money(sale.priceCents, sale.currency));
     setText(stock, unitsLeft(sale, stale));
     setText(buy, own ?? (closed ? reasonName(closed) : invitation(toDraw)));

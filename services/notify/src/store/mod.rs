@@ -1,7 +1,9 @@
 //! The `notify` schema. Every write is safe to repeat.
 
+mod erasure;
 mod failed_webhooks;
 mod notices;
+mod retention;
 mod webhooks;
 
 use seckill_runtime::Database;

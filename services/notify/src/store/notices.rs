@@ -1,7 +1,7 @@
 //! The notices. Their ids become visible in rising order, so "everything after this id" never skips one.
 
 use seckill_contract::{
-    BuyerId, Cents, InvalidValue, Time, error::Reason, events::OrderEvent, notices::Notice, orders::MAX_PAGE,
+    BuyerId, Cents, InvalidValue, SaleId, Time, error::Reason, events::OrderEvent, notices::Notice, orders::MAX_PAGE,
 };
 use seckill_resilience::{CallError, Deadline};
 use sqlx::PgConnection;
@@ -24,6 +24,9 @@ struct Row {
     reason: Option<String>,
     refund_cents: Option<i64>,
     at: Time,
+    quantity: Option<i32>,
+    amount_cents: Option<i64>,
+    currency: Option<String>,
 }
 
 impl Store {
@@ -43,20 +46,26 @@ impl Store {
                 "WITH locked AS (
                      SELECT pg_advisory_xact_lock('notify.notices'::regclass::oid::bigint)
                  ), events AS (
-                     SELECT event.* FROM locked,
-                         unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::bigint[], $7::timestamptz[])
-                         AS event (order_id, kind, buyer, sale_id, reason, refund_cents, at)
+                     SELECT event.*, coalesce((SELECT pseudonym FROM notify.erased WHERE order_id = event.order_id), id_given) AS buyer
+                     FROM locked,
+                         unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::bigint[], $7::timestamptz[],
+                                $9::integer[], $10::bigint[], $11::text[])
+                         AS event (order_id, kind, id_given, sale_id, reason, refund_cents, at, quantity, amount_cents, currency)
                  ), statuses AS (
-                     INSERT INTO notify.notices (order_id, kind, buyer, sale_id, reason, at)
-                     SELECT order_id, kind, buyer, sale_id, reason, at FROM events WHERE refund_cents IS NULL
-                     ON CONFLICT DO NOTHING RETURNING id, kind IN ('confirmed', 'rejected') AND reason IS DISTINCT FROM 'not_drawn' AS important
+                     INSERT INTO notify.notices (order_id, kind, buyer, sale_id, reason, at, quantity, amount_cents, currency)
+                     SELECT order_id, kind, buyer, sale_id, reason, at, quantity, amount_cents, currency
+                     FROM events WHERE refund_cents IS NULL
+                     ON CONFLICT DO NOTHING RETURNING id, sale_id,
+                         kind IN ('confirmed', 'rejected') AND reason IS DISTINCT FROM 'not_drawn' AS important
                  ), refunds AS (
-                     INSERT INTO notify.refund_notices (order_id, buyer, sale_id, refund_cents, at)
-                     SELECT order_id, buyer, sale_id, refund_cents, at FROM events WHERE refund_cents IS NOT NULL
-                     ON CONFLICT DO NOTHING RETURNING id, false AS important
+                     INSERT INTO notify.refund_notices (order_id, buyer, sale_id, refund_cents, at, quantity, amount_cents, currency)
+                     SELECT order_id, buyer, sale_id, refund_cents, at, quantity, amount_cents, currency
+                     FROM events WHERE refund_cents IS NOT NULL
+                     ON CONFLICT DO NOTHING RETURNING id, sale_id, false AS important
                  )
                  INSERT INTO notify.webhooks (notice_id, important)
-                 SELECT id, important FROM (TABLE statuses UNION ALL TABLE refunds) AS written WHERE $8",
+                 SELECT id, important FROM (TABLE statuses UNION ALL TABLE refunds) AS written
+                 WHERE $8 AND NOT starts_with(sale_id, $12)",
                 texts(|event| event.order_id.as_str()) as _,
                 texts(|event| event.status.as_str()) as _,
                 texts(|event| event.buyer.as_str()) as _,
@@ -65,6 +74,10 @@ impl Store {
                 events.iter().map(|event| event.refund_cents.map(Cents::get)).collect::<Vec<_>>() as _,
                 &events.iter().map(|event| event.at).collect::<Vec<_>>(),
                 with_webhooks,
+                &events.iter().map(|event| event.quantity.get()).collect::<Vec<_>>(),
+                &events.iter().map(|event| event.amount_cents.get()).collect::<Vec<_>>(),
+                texts(|event| event.currency.as_str()) as _,
+                SaleId::MUTED_LOAD_TEST,
             );
             query.execute(&mut *db).await
         });
@@ -77,7 +90,7 @@ impl Store {
             let query = sqlx::query_as!(
                 Row,
                 r#"SELECT id AS "id!", buyer AS "buyer!", order_id AS "order_id!", sale_id AS "sale_id!", kind AS "kind!",
-                          reason, refund_cents, at AS "at!"
+                          reason, refund_cents, at AS "at!", quantity, amount_cents, currency
                    FROM notify.all_notices WHERE buyer = $1 ORDER BY at DESC, id DESC LIMIT $2"#,
                 buyer.as_str(),
                 i64::from(MAX_PAGE),
@@ -135,7 +148,7 @@ pub(super) async fn find(db: &mut PgConnection, ids: &[i64]) -> sqlx::Result<Vec
     let query = sqlx::query_as!(
         Row,
         r#"SELECT id AS "id!", buyer AS "buyer!", order_id AS "order_id!", sale_id AS "sale_id!", kind AS "kind!",
-                  reason, refund_cents, at AS "at!"
+                  reason, refund_cents, at AS "at!", quantity, amount_cents, currency
            FROM notify.all_notices WHERE id = ANY ($1) ORDER BY id"#,
         ids,
     );
@@ -157,6 +170,9 @@ fn parse(row: Row) -> Result<Stored, InvalidValue> {
     // A later release may have stored a reason that this one does not know.
     notice.reason = row.reason.and_then(|reason| reason.parse().ok());
     notice.refund_cents = row.refund_cents.map(Cents::try_from).transpose()?;
+    notice.quantity = row.quantity.map(TryInto::try_into).transpose()?;
+    notice.amount_cents = row.amount_cents.map(Cents::try_from).transpose()?;
+    notice.currency = row.currency.map(TryInto::try_into).transpose()?;
     Ok(Stored { id: row.id, buyer: row.buyer.parse()?, notice })
 }
 
@@ -172,6 +188,9 @@ impl Stored {
             reason: None,
             refund_cents: None,
             at: Time::UNIX_EPOCH,
+            quantity: None,
+            amount_cents: None,
+            currency: None,
         };
         parse(row).unwrap()
     }

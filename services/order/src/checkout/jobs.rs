@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use chrono::{TimeDelta, Utc};
-use futures_util::future::join_all;
+use futures_util::{StreamExt, TryStreamExt, future::join_all, stream};
 use seckill_contract::{OrderId, Time};
 use seckill_resilience::{CallError, Cause};
 use seckill_runtime::{ServiceContext, Work, http::RequestContext, telemetry};
@@ -15,6 +15,7 @@ use crate::store::Next;
 /// Each is a task of its own, so one on which the provider hangs holds up no other.
 const AT_ONCE: usize = 48;
 const POLLS_AT_ONCE: usize = 8;
+const RECORDS_AT_ONCE: usize = 4;
 const IDLE: Duration = Duration::from_millis(250);
 const SECOND: Duration = Duration::from_secs(1);
 /// A provider may list a payment this long after the time that it gives it.
@@ -70,20 +71,28 @@ async fn poll(checkouts: Arc<Checkouts>) -> Result<Work, CallError> {
 
 /// Reads the provider's own list of the latest payments, while any session is open. It is also the breaker's probe.
 pub(crate) async fn sweep(checkouts: &Checkouts) -> Result<Work, CallError> {
-    let (provider, began, mut cursor) = (checkouts.provider()?, Utc::now(), None);
+    let (provider, began) = (checkouts.provider()?, Utc::now());
     let Some(since) = checkouts.store.lease_sweep(provider.is_degraded()).await? else { return Ok(Work::Done) };
-    loop {
-        let deadline = RequestContext::background().deadline;
-        let page = provider.call(Urgency::of(Purpose::Settle), deadline, |it| it.payments(since, cursor.as_deref()));
-        let (payments, next) = page.await?;
-        for payment in checkouts.store.unrecorded(deadline, payments).await? {
-            checkouts.record(&payment, deadline).await?;
-        }
-        cursor = next;
-        if cursor.is_none() {
-            return checkouts.store.note_swept(began - LISTED_WITHIN).await.map(|()| Work::Done);
-        }
+    let deadline = || RequestContext::background().deadline;
+    let page = |cursor: Option<String>| async move {
+        provider.call(Urgency::of(Purpose::Settle), deadline(), |it| it.payments(since, cursor.as_deref())).await
+    };
+    let record = |payments| async move {
+        let new = stream::iter(checkouts.store.unrecorded(deadline(), payments).await?).map(Ok);
+        new.try_for_each_concurrent(
+            RECORDS_AT_ONCE,
+            |payment| async move { checkouts.record(&payment, deadline()).await },
+        )
+        .await
+    };
+    // One page is recorded while the next waits for its turn, or a crowd could pay faster than it is read.
+    let (mut payments, mut cursor) = page(None).await?;
+    while cursor.is_some() {
+        let (recorded, next) = tokio::join!(record(payments), page(cursor));
+        (payments, cursor) = recorded.and(next)?;
     }
+    record(payments).await?;
+    checkouts.store.note_swept(began - LISTED_WITHIN).await.map(|()| Work::Done)
 }
 
 async fn report(checkouts: Arc<Checkouts>) {

@@ -50,13 +50,28 @@ impl Store {
         Ok(orders.iter().map(|order| lost.contains(order.as_str())).collect())
     }
 
-    /// Those that were found lost in the last day, and have not turned up since.
+    pub(crate) async fn was_deleted(&self, deadline: Deadline, order: &OrderId) -> Result<bool, CallError> {
+        let query = || {
+            sqlx::query_scalar!(
+                r#"SELECT EXISTS (SELECT FROM orders.deleted WHERE order_id = $1) AS "is!""#,
+                order.as_str()
+            )
+        };
+        self.database
+            .run(deadline, |mut db| async move { query().fetch_one(&mut *db).await })
+            .await
+            .map_err(CallError::not_done)
+    }
+
+    /// Those that were found lost in the last day or whose rows were deleted, and have not turned up since.
     pub(crate) async fn count_lost(&self, deadline: Deadline) -> Result<i64, CallError> {
         let read = |mut db: PoolConnection<Postgres>| async move {
             let query = sqlx::query_scalar!(
-                r#"SELECT count(*) AS "count!" FROM orders.lost
-                   WHERE found_at > now() - interval '1 day'
-                     AND NOT EXISTS (SELECT FROM orders.orders WHERE order_id = lost.order_id)"#
+                r#"WITH forgotten AS (DELETE FROM orders.lost WHERE found_at < now() - interval '30 days')
+                   SELECT count(*) AS "count!" FROM (
+                       SELECT order_id FROM orders.lost WHERE found_at > now() - interval '1 day'
+                       UNION SELECT order_id FROM orders.deleted) AS lost
+                   WHERE NOT EXISTS (SELECT FROM orders.orders WHERE order_id = lost.order_id)"#
             );
             query.fetch_one(&mut *db).await
         };

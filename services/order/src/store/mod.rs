@@ -1,11 +1,13 @@
 //! The orders in PostgreSQL.
 
+mod back_office;
 mod bad_rows;
 mod checkout_queue;
 mod checkouts;
 mod debts;
 mod draws;
 mod entries;
+mod erasure;
 mod expiry;
 mod lost;
 mod pay_and_cancel;

@@ -54,12 +54,14 @@ impl Store {
         Ok(read(&self.database, deadline, query).await??)
     }
 
-    /// For each sale, the units of its confirmed and paid orders.
+    /// For each sale, the units of its confirmed and paid orders. A paid one keeps them though its row be deleted.
     pub(crate) async fn live_units(&self, deadline: Deadline, sales: &[SaleId]) -> Result<Vec<i64>, CallError> {
         let read = self.database.run(deadline, |mut db| async move {
             let query = sqlx::query_scalar!(
                 r#"SELECT (SELECT coalesce(sum(quantity), 0) FROM orders.orders
-                           WHERE sale_id = asked.sale_id AND status IN ('confirmed', 'paid')) AS "units!"
+                           WHERE sale_id = asked.sale_id AND status IN ('confirmed', 'paid'))
+                        + (SELECT coalesce(sum(quantity), 0) FROM orders.deleted WHERE sale_id = asked.sale_id AND status = 'paid'
+                             AND NOT EXISTS (SELECT FROM orders.orders WHERE order_id = deleted.order_id)) AS "units!"
                    FROM unnest($1::text[]) WITH ORDINALITY AS asked (sale_id, place) ORDER BY place"#,
                 column(sales, SaleId::as_str) as _,
             );

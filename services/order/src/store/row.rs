@@ -22,22 +22,23 @@ pub(crate) struct Row {
     pub(crate) status: OrderStatus,
     pub(crate) price_cents: Cents,
     pub(crate) amount_cents: Cents,
-    pub(super) refund_cents: Cents,
+    pub(crate) refund_cents: Cents,
     pub(crate) coupon_code: Option<CouponCode>,
     pub(crate) pay_by: Time,
     pub(crate) sale_id: SaleId,
     pub(crate) quantity: Quantity,
     currency: Currency,
-    buyer: BuyerId,
+    pub(crate) buyer: BuyerId,
     reason: Option<Reason>,
     discount_cents: Cents,
     coupon_status: Option<CouponStatus>,
     origin: Origin,
-    created_at: Time,
+    pub(crate) requested_at: Time,
+    pub(crate) created_at: Time,
 }
 
 impl Row {
-    /// Whether nothing that the buyer sees can change any more.
+    /// Whether nothing that the buyer sees can change any more, short of an operator's refund.
     pub(crate) fn is_finished(&self) -> bool {
         self.status != OrderStatus::Confirmed && self.coupon_status != Some(CouponStatus::Deferred)
     }
@@ -55,6 +56,7 @@ impl Row {
     pub(super) fn refund_event(&self, cause: Option<&Origin>) -> Option<OrderEvent> {
         (self.refund_cents > Cents::ZERO).then(|| {
             let mut event = self.status_event(cause);
+            event.status = OrderStatus::Paid;
             event.refund_cents = Some(self.refund_cents);
             event
         })
@@ -114,6 +116,7 @@ pub(super) struct Columns {
     pub(super) coupon_status: Option<String>,
     pub(super) request_id: String,
     pub(super) traceparent: Option<String>,
+    pub(super) requested_at: Time,
     pub(super) created_at: Time,
     pub(super) pay_by: Time,
     pub(super) currency: Option<String>,
@@ -126,7 +129,7 @@ macro_rules! select_orders {
         sqlx::query_as!(
             $crate::store::row::Columns,
             "SELECT order_id, sale_id, buyer, quantity, status, reason, price_cents, amount_cents, discount_cents,
-                    refund_cents, coupon_code, coupon_status, request_id, traceparent, created_at, pay_by,
+                    refund_cents, coupon_code, coupon_status, request_id, traceparent, requested_at, created_at, pay_by,
                     (SELECT currency FROM orders.currencies WHERE sale_id = orders.sale_id)
              FROM orders.orders " + $sql,
             $($arguments)*
@@ -141,7 +144,7 @@ macro_rules! returning_orders {
             $crate::store::row::Columns,
             $sql + " RETURNING orders.order_id, sale_id, buyer, quantity, orders.status, reason, price_cents, amount_cents,
                                discount_cents, refund_cents, coupon_code, coupon_status, request_id, traceparent,
-                               created_at, pay_by,
+                               requested_at, created_at, pay_by,
                                (SELECT currency FROM orders.currencies WHERE sale_id = orders.sale_id)",
             $($arguments)*
         )
@@ -180,6 +183,7 @@ fn parse(row: Columns) -> Result<Row, InvalidValue> {
         discount_cents: row.discount_cents.try_into()?,
         coupon_status: row.coupon_status.map(TryInto::try_into).transpose()?,
         origin: Origin { request_id: row.request_id, traceparent: row.traceparent },
+        requested_at: row.requested_at,
         created_at: row.created_at,
     })
 }

@@ -56,6 +56,7 @@ impl Store {
                    ) AS new (
                        order_id, sale_id, buyer, quantity, status, reason, price,
                        discount, coupon_code, coupon_status, request_id, traceparent, requested_at, pay_within)
+                   WHERE NOT EXISTS (SELECT FROM orders.deleted WHERE order_id = new.order_id)
                    ORDER BY order_id COLLATE "C"
                    ON CONFLICT (order_id) DO NOTHING"#,
                 column(orders, |new| new.hold.purchase.order_id.as_str()) as _,

@@ -160,6 +160,9 @@ impl World {
             Event::Discount => {
                 let price_cents = 1_000.try_into().unwrap();
                 let claim = Claim {
+                    buyer: None,
+                    sale_id: None,
+                    requested_at: None,
                     order_id: order.clone(),
                     code: "C".parse().unwrap(),
                     price_cents,

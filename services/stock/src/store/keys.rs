@@ -4,7 +4,8 @@ use redis::{Script, ScriptInvocation};
 use seckill_contract::SaleId;
 use seckill_runtime::RedisPermissions;
 
-/// All that the scripts run. `infra/redis/users.acl` grants it.
+/// All that the scripts run, but for the `LPOS` and `LSET` that only erasing a buyer needs. `infra/redis/users.acl`
+/// grants it.
 pub(crate) const PERMISSIONS: RedisPermissions = RedisPermissions {
     keys: &["seckill:stock:{?}:permissions"],
     commands: &[
@@ -17,6 +18,7 @@ pub(crate) const PERMISSIONS: RedisPermissions = RedisPermissions {
         "HVALS KEY",
         "LLEN KEY",
         "LRANGE KEY 0 0",
+        "PEXPIRE KEY 60000",
         "RPUSH KEY 1",
         "ZADD KEY 0 1",
         "ZCARD KEY",

@@ -1,5 +1,7 @@
 //! The two stores. Redis is quick and hands out units; PostgreSQL is durable and has the last word.
 
+pub(crate) mod catalog;
+mod erasure;
 pub(crate) mod holds;
 pub(crate) mod ledger;
 pub(crate) mod sales;

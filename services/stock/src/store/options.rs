@@ -5,7 +5,7 @@ use ring::{
     digest,
     rand::{self, SystemRandom},
 };
-use seckill_contract::{Beacon, SaleId, internal::stock::DrawTerms, sales::SaleBody};
+use seckill_contract::{Beacon, Description, SaleId, WebUrl, internal::stock::DrawTerms, sales::SaleBody};
 use seckill_resilience::{CallError, Deadline};
 use sqlx::{PgConnection, Postgres, pool::PoolConnection};
 
@@ -63,12 +63,17 @@ pub(super) async fn objection(
 
 pub(super) async fn write(db: &mut PgConnection, sale: &SaleId, body: &SaleBody) -> sqlx::Result<()> {
     let update = sqlx::query!(
-        "UPDATE stock.sale_options SET (max_unpaid_orders, draw_at, beacon, currency) = ($2, $3, $4, $5) WHERE sale_id = $1",
+        "UPDATE stock.sale_options SET (max_unpaid_orders, draw_at, beacon, currency, description, image_url, hidden)
+             = ($2, $3, $4, $5, $6, $7, $8)
+         WHERE sale_id = $1",
         sale.as_str(),
         body.max_unpaid_orders,
         body.draw_at,
         body.beacon.as_ref().map(Beacon::as_str),
         body.currency.as_str(),
+        body.description.as_ref().map(Description::as_str),
+        body.image_url.as_ref().map(WebUrl::as_str),
+        body.hidden,
     );
     update.execute(db).await.map(drop)
 }

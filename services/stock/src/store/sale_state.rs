@@ -45,6 +45,9 @@ pub(crate) enum Shrunk {
 impl Holds {
     /// A sale that is not `new` stays cold, if it was, until it is rebuilt.
     pub(crate) async fn define(&self, deadline: Deadline, row: &SaleRow, new: bool) -> Result<(), CallError> {
+        if row.archived {
+            return Ok(());
+        }
         let mut call = on_sale(script!("define"), &row.sale_id);
         call.arg(new).arg(fresh_token()).arg(row.revision).arg(&[
             ("total", row.total),
@@ -111,6 +114,10 @@ impl Holds {
         self.for_each(deadline, sales, exists).await
     }
 
+    pub(crate) async fn purge(&self, deadline: Deadline, sale: &SaleId, revision: i64) -> Result<(), CallError> {
+        self.invoke(deadline, on_sale(script!("purge"), sale).arg(revision)).await
+    }
+
     pub(crate) async fn recount(&self, deadline: Deadline, sale: &SaleId) -> Result<(), CallError> {
         self.invoke(deadline, &on_sale(script!("recount"), sale)).await
     }
@@ -138,7 +145,7 @@ impl Holds {
         self.invoke(deadline, &call).await
     }
 
-    async fn for_each<'a, T, F>(
+    pub(super) async fn for_each<'a, T, F>(
         &self,
         deadline: Deadline,
         sales: &'a [SaleRow],

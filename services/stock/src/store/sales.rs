@@ -1,7 +1,7 @@
 //! The sales in PostgreSQL.
 
 use seckill_contract::{
-    Beacon, Cents, Currency, InvalidValue, Quantity, SaleId, Time, Title,
+    Beacon, Cents, Currency, Description, InvalidValue, Quantity, SaleId, Time, Title, WebUrl,
     sales::{Sale, SaleBody},
 };
 use seckill_resilience::{CallError, Deadline};
@@ -39,6 +39,10 @@ pub(crate) struct SaleRow {
     pub(crate) draw_at: Option<Time>,
     pub(crate) beacon: Option<Beacon>,
     pub(crate) commitment: Option<String>,
+    pub(crate) description: Option<Description>,
+    pub(crate) image_url: Option<WebUrl>,
+    pub(crate) hidden: bool,
+    pub(crate) archived: bool,
 }
 
 /// What came of storing a sale.
@@ -58,7 +62,8 @@ macro_rules! query_sales {
             "WITH sale AS (" + $sales + r#")
              SELECT sale_id AS "sale_id!", title, price_cents, total, sold, starts_at, ends_at, max_per_order,
                     pay_within_seconds, captcha, frozen, revision, epoch, created_at, max_unpaid_orders, draw_at, beacon,
-                    secret AS "secret?", currency AS "currency?"
+                    secret AS "secret?", currency AS "currency?", description, image_url, hidden AS "hidden?",
+                    NOT EXISTS (SELECT FROM stock.catalog WHERE sale_id = sale.sale_id OFFSET 0) AS "archived!"
              FROM sale LEFT JOIN stock.sale_options USING (sale_id) ORDER BY created_at, sale_id"#,
             $($argument),*
         )
@@ -76,18 +81,33 @@ impl Sales {
         self.fetch(deadline, query).await.map_err(CallError::not_done)
     }
 
-    /// Oldest first.
+    /// Those that are not archived, oldest first.
     pub(crate) async fn read_all(&self, deadline: Deadline) -> Result<Vec<SaleRow>, CallError> {
-        self.fetch(deadline, || query_sales!("SELECT * FROM stock.sales")).await.map_err(CallError::not_done)
+        let query =
+            || query_sales!("SELECT * FROM stock.sales WHERE sale_id = ANY (ARRAY(SELECT sale_id FROM stock.catalog))");
+        self.fetch(deadline, query).await.map_err(CallError::not_done)
     }
 
-    /// Changes whenever any sale's definition does.
-    pub(crate) async fn fingerprint(&self, deadline: Deadline) -> Result<i64, CallError> {
-        let query = || sqlx::query_scalar!(r#"SELECT coalesce(sum(revision), 0)::bigint AS "sum!" FROM stock.sales"#);
-        self.0.run(deadline, |mut db| async move { query().fetch_one(&mut *db).await }).await
+    /// The newest `most` archived sales that were made before `before`, oldest first.
+    pub(crate) async fn read_archived(
+        &self,
+        deadline: Deadline,
+        before: Option<&SaleId>,
+        most: usize,
+    ) -> Result<Vec<SaleRow>, CallError> {
+        let query = || {
+            query_sales!(
+                "SELECT * FROM stock.sales WHERE NOT EXISTS (SELECT FROM stock.catalog WHERE sale_id = sales.sale_id)
+                   AND ($1::text IS NULL OR (created_at, sale_id) < (SELECT created_at, sale_id FROM stock.sales WHERE sale_id = $1))
+                 ORDER BY created_at DESC, sale_id DESC LIMIT $2",
+                before.map(SaleId::as_str),
+                most as i64,
+            )
+        };
+        self.fetch(deadline, query).await.map_err(CallError::not_done)
     }
 
-    /// Creates the sale (`revision` 0) or changes it.
+    /// Creates the sale (`revision` 0) or changes it. An archived sale comes back into the catalog.
     pub(crate) async fn put(
         &self,
         deadline: Deadline,
@@ -101,6 +121,9 @@ impl Sales {
                 return transaction.rollback().await.map(|()| Err(objection));
             }
             options::write(&mut transaction, sale, body).await?;
+            let list =
+                sqlx::query!("INSERT INTO stock.catalog (sale_id) VALUES ($1) ON CONFLICT DO NOTHING", sale.as_str());
+            list.execute(&mut *transaction).await?;
             let query = query_sales!(
                 "INSERT INTO stock.sales
                      (sale_id, title, price_cents, total, starts_at, ends_at, max_per_order, pay_within_seconds, captcha)
@@ -224,6 +247,10 @@ struct Columns {
     beacon: Option<String>,
     secret: Option<String>,
     currency: Option<String>,
+    description: Option<String>,
+    image_url: Option<String>,
+    hidden: Option<bool>,
+    archived: bool,
 }
 
 impl TryFrom<Columns> for SaleRow {
@@ -250,6 +277,10 @@ impl TryFrom<Columns> for SaleRow {
             draw_at: row.draw_at,
             beacon: row.beacon.map(Beacon::try_from).transpose()?,
             commitment: row.draw_at.and(row.secret).map(|secret| options::commitment(&secret)),
+            description: row.description.map(Description::try_from).transpose()?,
+            image_url: row.image_url.map(WebUrl::try_from).transpose()?,
+            hidden: row.hidden.unwrap_or_default(),
+            archived: row.archived,
         })
     }
 }
@@ -264,8 +295,12 @@ impl From<&SaleRow> for Sale {
         body.max_unpaid_orders = row.max_unpaid_orders;
         body.draw_at = row.draw_at;
         body.beacon = row.beacon.clone();
+        body.description = row.description.clone();
+        body.image_url = row.image_url.clone();
+        body.hidden = row.hidden;
         let mut sale = Self::new(row.sale_id.clone(), body);
         sale.frozen = row.frozen;
+        sale.archived = row.archived;
         sale.version = row.revision;
         sale.commitment = row.commitment.clone();
         sale

@@ -4,14 +4,15 @@ use serde::{Deserialize, Serialize};
 
 use super::call;
 use crate::{
-    BuyerId, Cents, CouponCode, OrderId,
-    coupons::{Coupon, CouponBody, CouponStatus, Points},
+    BuyerId, Cents, CouponCode, OrderId, SaleId, Time,
+    back_office::Page,
+    coupons::{CouponStatus, CouponTerms, CouponView, Points},
     events::Origin,
 };
 
 call! {
-    /// What the coupon is worth, or nothing if it is unknown or used up. It reserves no use.
-    "quote", L2, QuoteCoupon { code: CouponCode } -> Option<Cents>
+    /// What the coupon is worth, or nothing if it is no good for this sale. It reserves no use.
+    "quote", L2, QuoteCoupon { code: CouponCode, sale_id: Option<SaleId> } -> Option<Cents>
 }
 
 call! {
@@ -28,6 +29,10 @@ pub struct Claim {
     /// The order's full price, which caps the discount.
     pub price_cents: Cents,
     pub origin: Origin,
+    /// Earlier releases send none of these three.
+    pub buyer: Option<BuyerId>,
+    pub sale_id: Option<SaleId>,
+    pub requested_at: Option<Time>,
 }
 
 /// What came of a [`Claim`].
@@ -47,10 +52,15 @@ call! {
 
 call! {
     /// Creates or replaces a coupon.
-    "coupons/put", Last, PutCoupon { code: CouponCode, body: CouponBody } -> Coupon
+    "coupons/put", Last, PutCoupon { code: CouponCode, body: CouponTerms } -> CouponView
 }
 
 call! {
     /// A coupon, and how often it is used.
-    "coupons/read", Last, ReadCoupon { code: CouponCode } -> Coupon
+    "coupons/read", Last, ReadCoupon { code: CouponCode } -> CouponView
+}
+
+call! {
+    /// A page of the coupons, by code.
+    "coupons/list", Last, ListCoupons { after: Option<CouponCode> } -> Page<CouponView>
 }

@@ -79,3 +79,8 @@ call! {
     /// Sends a gateway's demo crowd home. The reply says whether it had one.
     "crowd/stop", Last, StopCrowd {} -> bool
 }
+
+call! {
+    /// Tells a gateway that the bans have changed. It answers when it has read them again.
+    "bans/refresh", Last, RefreshBans {} -> ()
+}

@@ -2,6 +2,7 @@
 //! together, but these Rust types may change in any release.
 
 pub mod coupon;
+pub mod erasure;
 pub mod fleet;
 pub mod notify;
 pub mod order;

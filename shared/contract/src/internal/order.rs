@@ -3,6 +3,7 @@
 use super::call;
 use crate::{
     Beacon, BuyerId, Cents, CouponCode, IdempotencyKey, OrderId, Quantity, SaleId, Time, WebUrl,
+    back_office::{OrderFilter, OrderRecord, Page, Revenue},
     draws::DrawProgress,
     error::Reason,
     operations::{Count, DeadLetter},
@@ -27,6 +28,9 @@ call! {
         /// The answer, unless this repeats a purchase that was accepted.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         unless_repeat: Option<Reason>,
+        /// The sale is archived, so only the order rows can tell a repeat.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_archived: bool,
     } -> Accepted
 }
 
@@ -98,4 +102,34 @@ call! {
 call! {
     /// Publishes every kept event again, and counts the outbox rows. `POST /admin/v1/outbox/replay`.
     "outbox/replay", Last, ReplayOutbox {} -> Count
+}
+
+call! {
+    /// Whether nobody waits in the sale, and none of its orders can still be paid.
+    "sales/finished", Last, IsFinished { sale_id: SaleId } -> bool
+}
+
+call! {
+    /// A page of anyone's orders, newest first.
+    "back-office/search", Last, SearchOrders { filter: OrderFilter, limit: u32 } -> Page<OrderRecord>
+}
+
+call! {
+    /// Anyone's order.
+    "back-office/read", Last, InspectOrder { order_id: OrderId } -> OrderRecord
+}
+
+call! {
+    /// Cancels anyone's unpaid order.
+    "back-office/cancel", Last, CancelOrder { order_id: OrderId } -> OrderRecord
+}
+
+call! {
+    /// Cancels a paid order, and owes its buyer all of the amount.
+    "back-office/refund", Last, RefundOrder { order_id: OrderId } -> OrderRecord
+}
+
+call! {
+    /// For each sale, in the order asked.
+    "back-office/revenue", Last, ReadRevenue { sales: Vec<SaleId> } -> Vec<Revenue>
 }

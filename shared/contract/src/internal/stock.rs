@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::call;
 use crate::{
     Beacon, OrderId, Quantity, SaleId, Time,
+    back_office::Page,
     error::Reason,
     internal::records::{Hold, Purchase, Terms},
     sales::{Books, Sale, SaleBody},
@@ -84,7 +85,7 @@ call! {
 }
 
 call! {
-    /// Every sale, with what is left of it.
+    /// Every sale that is not archived, with what is left of it.
     "board", Last, ReadStockSnapshot {} -> StockSnapshot
 }
 
@@ -102,6 +103,9 @@ pub struct StockSnapshot {
     pub redis_latency: Duration,
     /// Accepted purchases that wait in Kafka to be confirmed.
     pub backlog: u64,
+    /// Goes up whenever a sale is archived. Zero if none ever was.
+    #[serde(default)]
+    pub archive_version: i64,
 }
 
 call! {
@@ -166,4 +170,19 @@ call! {
 call! {
     /// One sale's books, or every sale's.
     "books", Last, ReadBooks { sale_id: Option<SaleId> } -> Vec<Books>
+}
+
+call! {
+    /// Takes a finished sale out of the catalog, and out of Redis.
+    "sales/archive", Last, ArchiveSale { sale_id: SaleId } -> Sale
+}
+
+call! {
+    /// Those of these sales that are archived, each with the units that it left unsold.
+    "archive/find", L2, FindArchived { sales: Vec<SaleId> } -> Vec<(Sale, i64)>
+}
+
+call! {
+    /// A page of the archived sales, newest first.
+    "archive/list", Last, ListArchive { after: Option<SaleId> } -> Page<Sale>
 }

@@ -152,6 +152,28 @@ impl System {
         redis::cmd(words[0]).arg(&words[1..]).exec_async(&mut redis).await.unwrap();
     }
 
+    /// The keys of both Redis servers whose names or contents hold `text`.
+    pub fn redis_keys_with(&self, text: &str) -> Vec<String> {
+        let search = "local found = {}
+            for _, key in ipairs(redis.call('KEYS', '*')) do
+              local read = ({hash = {'HGETALL', key}, list = {'LRANGE', key, 0, -1}})[redis.call('TYPE', key).ok]
+              if (key .. (read and table.concat(redis.call(unpack(read))) or '')):find(ARGV[1], 1, true) then table.insert(found, key) end
+            end
+            return found";
+        let in_server = |url: &String| {
+            let mut redis = redis::Client::open(url.as_str()).unwrap().get_connection().unwrap();
+            redis::cmd("EVAL").arg(search).arg(0).arg(text).query::<Vec<String>>(&mut redis).unwrap()
+        };
+        [&self.status.stock_redis_url, &self.status.limits_redis_url].into_iter().flat_map(in_server).collect()
+    }
+
+    /// Audits every sale.
+    pub async fn assert_audit_passes(&self) {
+        let deployment = seckill_loadtest::Deployment::of(&self.stack).unwrap();
+        let audit = seckill_loadtest::Auditor::new(&deployment, None).run().await.unwrap();
+        assert!(audit.passed, "{}", json!(audit));
+    }
+
     pub async fn provider_faults(&self, faults: Value) {
         let url = format!("{}/faults", self.status.payments_url.as_ref().unwrap());
         assert_eq!(Reply::to(self.http.put(url).json(&faults)).await.status, 204);

@@ -21,11 +21,12 @@ use seckill_contract::{
     operations::{Items, RulesVersion},
     rules::{Rules, SwitchName},
 };
-use seckill_runtime::{LiveRules, Redis, ServiceContext, http::RequestContext};
+use seckill_runtime::{Database, LiveRules, Redis, ServiceContext, http::RequestContext};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
+pub(crate) use self::store::own_guard;
 use self::{
     overrides::{Name, Overrides},
     postgres::InPostgres,
@@ -68,8 +69,13 @@ pub(super) struct OverrideBody {
 }
 
 /// Starts the jobs, and gives the routes.
-pub(super) fn start(context: &ServiceContext, redis: &Redis, fleet: &Arc<Fleet>) -> anyhow::Result<Router> {
-    let (postgres, redis) = (InPostgres::open(context)?, InRedis::new(context, redis));
+pub(super) fn start(
+    context: &ServiceContext,
+    database: &Database,
+    redis: &Redis,
+    fleet: &Arc<Fleet>,
+) -> anyhow::Result<Router> {
+    let (postgres, redis) = (InPostgres::new(context, database), InRedis::new(context, redis));
     let store = Arc::new(RuleStore::new(context, postgres.clone(), redis.clone(), fleet));
     let overrides = Overrides::new(&store, postgres, redis);
     let state = Arc::new(RuleRoutes { rules: context.rules.clone(), store, overrides });

@@ -15,9 +15,8 @@ use super::{
 pub(super) struct InPostgres(Database);
 
 impl InPostgres {
-    pub fn open(context: &ServiceContext) -> anyhow::Result<Self> {
-        let database = Database::open(context, "gateway", sqlx::migrate!())?;
-        Ok(Self(database.with_guard(own_guard(context, "rule-store-postgres"))))
+    pub fn new(context: &ServiceContext, database: &Database) -> Self {
+        Self(database.with_guard(own_guard(context, "rule-store-postgres")))
     }
 
     /// Newest first.

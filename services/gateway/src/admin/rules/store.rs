@@ -266,7 +266,7 @@ impl Reach {
 }
 
 /// `Rules::check` refuses a custom guard with a name of this form.
-pub(super) fn own_guard(context: &ServiceContext, name: &'static str) -> GuardedDependency {
+pub(crate) fn own_guard(context: &ServiceContext, name: &'static str) -> GuardedDependency {
     let breaker = BreakerRule { failure_run: Some(5), open_ms: 1_000, max_open_ms: 2_000, ..BreakerRule::default() };
     let timeout_ms = CALL_TIMEOUT.as_millis() as u64;
     context.dependencies.declare(name, GuardRule { timeout_ms, breaker, ..GuardRule::default() })

@@ -39,6 +39,9 @@ impl Purchases {
     pub(super) async fn validate<'a>(&self, attempt: Attempt<'a>) -> Result<Purchase<'a>, Refused> {
         let Attempt { arrival, buyer, sale_id, headers, body, now } = attempt;
         self.decisions.name(arrival.id, sale_id, &buyer.id);
+        if self.bans.is_banned(&buyer.id) {
+            return Err(Reason::Banned).at(Step::Validation);
+        }
         let key = idempotency_key(headers).at(Step::Validation)?;
         let body = if body.is_empty() { PurchaseBody::default() } else { body::parse(body).at(Step::Validation)? };
         let listing = self.catalog.find(sale_id).await.at(Step::Validation)?;
@@ -62,6 +65,7 @@ impl Purchases {
             (Some(reason), None) => {
                 return Err(purchase.already_ordered().unwrap_or(reason.into())).at(Step::SaleClosed);
             }
+            _ if listing.sale.archived => None,
             (seen, _) => listing.state.lease.refuses(&buyer.id, seen.is_some(), arrival.at).await,
         };
         closed.map_or(Ok(()), Err).at(Step::SaleClosed)?;
@@ -105,6 +109,13 @@ impl Purchases {
             }
         }
         Ok(())
+    }
+
+    pub(super) fn check_erased(&self, purchase: &Purchase) -> Result<(), Refused> {
+        self.bans
+            .refusal_of_erased(&purchase.buyer.id, &purchase.listing.sale.sale_id)
+            .map_or(Ok(()), Err)
+            .at(Step::Validation)
     }
 
     pub(super) async fn take_tokens<'a>(

@@ -75,6 +75,7 @@ impl Purchase<'_> {
             requested_at: self.requested_at,
             price_cents: self.body.price_cents,
             is_entry: self.is_entry(),
+            is_archived: self.listing.sale.archived,
             unless_repeat: closed.or((captcha == Captcha::OnlyIfRepeat).then_some(Reason::CaptchaRequired)),
         })
     }
@@ -85,7 +86,7 @@ impl Purchase<'_> {
         match answer.as_ref().map_err(|refused| refused.problem.reason) {
             // A draw has no leases. Its entrants are noted only where a repeat would otherwise need a new captcha.
             Ok(_) if call.is_entry && self.listing.sale.captcha => state.lease.remember(buyer),
-            _ if call.is_entry => {}
+            _ if call.is_entry || call.is_archived => {}
             Ok(accepted) => {
                 // A buyer who is known already may be repeating a purchase whose order has ended.
                 if accepted.reserved && !state.lease.knows(buyer) {

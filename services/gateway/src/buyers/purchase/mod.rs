@@ -29,6 +29,7 @@ pub(super) use self::layers::{EarlyRefusals, LogRefusals};
 use self::{concurrency_limit::ConcurrencyLimit, entrants::Entrants};
 use super::{captcha::Captchas, degradation::Degradation, limits::Limits, sampling::Sampler};
 use crate::{
+    bans::Bans,
     catalog::{Catalog, Listing},
     decision_log::DecisionLog,
     http::{Arrival, AtStep, Refused},
@@ -40,6 +41,7 @@ pub(super) struct Purchases {
     rules: LiveRules,
     load_shedder: LoadShedder,
     catalog: Arc<Catalog>,
+    bans: Arc<Bans>,
     limits: Arc<Limits>,
     concurrency_limit: ConcurrencyLimit,
     entrants: Entrants,
@@ -88,7 +90,7 @@ struct Quota<'a> {
 impl Purchases {
     /// The numbers are the rows of "A purchase's checks" in docs/protections.md.
     pub async fn buy(&self, attempt: Attempt<'_>) -> Result<Accepted, Refused> {
-        // 1. The token, which the caller has checked, and then the body.
+        // 1. The token, which the caller has checked, any ban, and then the body.
         let purchase = self.validate(attempt).await?;
         // 2. The sale is open and has units. In a draw, a repeat gets its entry here.
         self.check_sale(&purchase).await?;
@@ -103,6 +105,7 @@ impl Purchases {
         // 3. The buyer is not already known to be over a limit.
         let quota = self.quota(purchase);
         self.check_known_limits(purchase, &quota)?;
+        self.check_erased(purchase)?;
         // 4. This replica is not overloaded.
         let _in_flight = self.load_shedder.admit(Priority::L1).at(Step::Shedding)?;
         // 5. The product limit, then the total limit. These tokens go back by themselves on any refusal below.
@@ -145,6 +148,7 @@ impl Purchases {
         order: &ServiceClient,
         redis: &Redis,
         catalog: &Arc<Catalog>,
+        bans: &Arc<Bans>,
         limits: &Arc<Limits>,
         degradation: &Arc<Degradation>,
         captchas: &Arc<Captchas>,
@@ -155,6 +159,7 @@ impl Purchases {
             rules: context.rules.clone(),
             load_shedder: context.load_shedder.clone(),
             catalog: catalog.clone(),
+            bans: bans.clone(),
             limits: limits.clone(),
             concurrency_limit: ConcurrencyLimit::new(),
             entrants: Entrants::new(),

@@ -37,7 +37,7 @@ pub(in crate::buyers) fn routes(purchases: &Arc<Purchases>) -> Router {
     responses(
         (status = 202, description = "Accepted. Poll the order until it is confirmed or rejected.", body = Accepted,
             headers(("Location" = String, description = "The order's address"))),
-        (status = 403), (status = 404),
+        (status = 403, description = "`captcha_required`, `banned`"), (status = 404),
         (status = 409, description = "`not_started`, `ended`, `frozen`, `sold_out`, `insufficient_stock`, \
             `already_ordered`, `price_changed`, `unpaid_limit`"),
         (status = 422),

@@ -2,13 +2,25 @@
 
 use std::sync::Arc;
 
-use axum::{Json, Router, extract::State, routing::get};
+use axum::{
+    Json, Router,
+    extract::State,
+    response::{IntoResponse, Response},
+    routing::get,
+};
 use chrono::Utc;
+use http::{
+    HeaderMap, StatusCode,
+    header::{CACHE_CONTROL, ETAG, IF_NONE_MATCH},
+};
+use ring::digest;
 use seckill_contract::{
     Cents, CouponCode, Feature, Priority, Quantity, SaleId,
+    back_office::{Page, blank_as_none},
     coupons::{CouponStatus, Quote},
-    error::Problem,
+    error::{Problem, Reason},
     internal::coupon::QuoteCoupon,
+    orders::MAX_PAGE,
     sales::{SaleView, Sales, Stock},
 };
 use seckill_runtime::{LiveRules, ServiceContext, http::ServiceClient, load_shedding::LoadShedder};
@@ -22,7 +34,7 @@ use crate::{
         limits::{Limits, PublicRoute},
     },
     catalog::Catalog,
-    http::{Answer, Context, Params, Query},
+    http::{Answer, Context, Params, Query, Refused, within},
 };
 
 const RECOMMENDED: usize = 3;
@@ -62,15 +74,56 @@ pub(in crate::buyers) fn routes(
         .with_state(Arc::new(state))
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(in crate::buyers) struct Paging {
+    /// Gives the sales in pages of this size, in the order of their ids.
+    #[param(minimum = 1, maximum = 100)]
+    #[serde(default, deserialize_with = "blank_as_none")]
+    limit: Option<u32>,
+    /// The last page's `nextCursor`.
+    #[serde(default, deserialize_with = "blank_as_none")]
+    cursor: Option<SaleId>,
+}
+
 /// List the sales
+///
+/// Hidden and archived sales are left out. A cache may keep the answer for a second. Its `ETag` covers all but `serverTime`.
 #[utoipa::path(
-    get, path = "/api/v1/sales", tag = "sales",
-    responses((status = 200, description = "Every sale", body = Sales)),
+    get, path = "/api/v1/sales", tag = "sales", params(Paging),
+    responses((status = 200, description = "The sales", body = Sales), (status = 304, description = "As in `If-None-Match`")),
 )]
-pub(in crate::buyers) async fn list_sales(state: Shared) -> Answer<Sales> {
+pub(in crate::buyers) async fn list_sales(
+    state: Shared,
+    Query(paging): Query<Paging>,
+    headers: HeaderMap,
+) -> Result<Response, Refused> {
+    paging.limit.map_or(Ok(()), |limit| within("limit", limit, 1, MAX_PAGE))?;
     state.limits.pass_public(PublicRoute::Sales).await?;
     let (catalog, in_flight) = (&state.catalog, state.load_shedder.admit(Priority::L2));
-    Ok(Json(catalog.show(&catalog.listings(), catalog.withheld(in_flight.is_err()))))
+    let (mut listings, mut next_cursor) = (catalog.public_listings(), None);
+    if let Some(limit) = paging.limit {
+        listings.retain(|listing| Some(&listing.sale.sale_id) > paging.cursor.as_ref());
+        listings.sort_unstable_by(|a, b| a.sale.sale_id.cmp(&b.sale.sale_id));
+        Page { items: listings, next_cursor, .. } =
+            Page::cut(listings, limit as usize, |it| it.sale.sale_id.to_string());
+    }
+    let mut sales = catalog.show(&listings, catalog.withheld(in_flight.is_err()));
+    sales.next_cursor = next_cursor;
+
+    let content =
+        serde_json::to_vec(&(&sales.items, &sales.degraded, &sales.next_cursor)).map_err(|_| Reason::Internal)?;
+    let tag = format!("\"{}\"", hex::encode(&digest::digest(&digest::SHA256, &content).as_ref()[..12]));
+    let is_known = headers
+        .get_all(IF_NONE_MATCH)
+        .iter()
+        .any(|tags| tags.to_str().is_ok_and(|tags| tags == "*" || tags.contains(&tag)));
+    let caching = [(ETAG, format!("W/{tag}")), (CACHE_CONTROL, "public, max-age=1".to_owned())];
+    Ok(if is_known {
+        (StatusCode::NOT_MODIFIED, caching).into_response()
+    } else {
+        (caching, Json(sales)).into_response()
+    })
 }
 
 /// Read a sale
@@ -134,7 +187,8 @@ pub(in crate::buyers) async fn quote(
         _ if in_flight.is_err() => Err("shed"),
         None => state.degradation.cause(Feature::Coupon).map_or(Ok(None), Err),
         Some(code) => {
-            let worth = state.coupon.call_excusing_refusals(&QuoteCoupon { code }, &request).await;
+            let worth =
+                state.coupon.call_excusing_refusals(&QuoteCoupon { code, sale_id: Some(sale_id) }, &request).await;
             worth.map_err(|error| error.cause.as_str())
         }
     };
@@ -165,7 +219,9 @@ pub(in crate::buyers) async fn recommend(state: Shared, Params(sale_id): Params<
         let degraded = fall_back(Feature::Recommendations, cause);
         return Ok(Json(Sales::new(Vec::new(), now, degraded)));
     }
-    let open =
-        catalog.listings().into_iter().filter(|it| it.sale.sale_id != sale_id && it.closed(now, instant).is_none());
+    let open = catalog
+        .public_listings()
+        .into_iter()
+        .filter(|it| it.sale.sale_id != sale_id && it.closed(now, instant).is_none());
     Ok(Json(catalog.show(&open.take(RECOMMENDED).collect::<Vec<_>>(), catalog.withheld(false))))
 }

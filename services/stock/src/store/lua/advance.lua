@@ -3,6 +3,8 @@
 -- ARGV: id, buyer, hold and request JSON (or '') for each ledger row.
 local RANK = { none = 0, pending = 1, live = 2, dead = 3 }
 local sale = read_sale()
+-- Archived, or wiped and yet to be rebuilt from the ledger.
+if not sale.mark and sale.revision == 0 then return end
 local before = { taken = sale.taken, pending = sale.pending }
 local holds, buyers = read_fields(HOLDS, 1, 4), read_fields(BUYERS, 2, 4)
 

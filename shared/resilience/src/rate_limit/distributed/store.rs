@@ -107,8 +107,8 @@ impl SharedStore {
         limit.scaled(LOCAL_SHARE / self.0.replicas.load(Relaxed) as f64)
     }
 
-    /// The text is escaped, so that it can neither pose as another key nor choose a cluster slot with braces.
-    pub(super) fn key(&self, kind: &str, text: &str) -> String {
+    /// The Redis key under which a limiter of this `kind` counts `text`. The text is escaped, so that it can neither pose as another key nor choose a cluster slot with braces.
+    pub fn key(&self, kind: &str, text: &str) -> String {
         let mut key = String::with_capacity(self.0.prefix.len() + kind.len() + text.len() + 2);
         key.extend([&self.0.prefix, ":", kind, ":"]);
         for byte in text.bytes() {

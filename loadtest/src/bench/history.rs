@@ -1,0 +1,174 @@
+//! A stack with ten thousand archived sales and a million old orders, against a fresh one (P13).
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use chrono::Utc;
+use seckill_contract::{
+    back_office::{OrderRecord, Page},
+    orders::Accepted,
+};
+use serde_json::json;
+use sqlx::{AssertSqlSafe, Connection, PgConnection};
+use tokio::time::{Instant, sleep};
+
+use super::{
+    Results, SERVICES, Settings, Testbed,
+    draws::ORDER_RATE,
+    figures::{Series, each, number},
+};
+use crate::{
+    Load,
+    admin::{http_client, samples},
+    capacity::{Stepper, limits_raised},
+    generator::Signer,
+    machine,
+};
+
+const MOST: f64 = 1.2;
+const STEADY_RATE: u32 = 500;
+
+type Figures = Vec<(String, f64)>;
+
+pub(super) async fn measure(settings: &Settings, results: &mut Results) -> Result<()> {
+    let (mut fresh, mut old) = (Vec::new(), Vec::new());
+    for round in 0..settings.rounds.unwrap_or(1) {
+        fresh.push(figures(&start().await?, settings).await?);
+        let testbed = start().await?;
+        fill(&testbed, settings).await?;
+        old.push(figures(&testbed, settings).await?);
+        if round == 0 {
+            back_office(&testbed, settings, results).await?;
+        }
+    }
+    for (index, (name, _)) in fresh[0].iter().enumerate() {
+        let [fresh, old] = [&fresh, &old].map(|rounds| each(rounds, |figures| figures[index].1));
+        let growth = old.over(&fresh);
+        let measured = format!("{}: from {} to {}", growth.show("×"), number(fresh.median()), number(old.median()));
+        results.target(format!("With history: {name}"), "Within 1.2×", measured, growth.median() <= MOST);
+    }
+    Ok(())
+}
+
+async fn start() -> Result<Testbed> {
+    let testbed = Testbed::start(&[("SECKILL_THREADS", &(machine::cores()?.len() / 2).max(1).to_string())]).await?;
+    testbed.admin.patch_rules(&limits_raised()).await?;
+    Ok(testbed)
+}
+
+async fn fill(testbed: &Testbed, settings: &Settings) -> Result<()> {
+    let rows = include_str!("history.sql").replace("$SALES", &settings.size(10_000).to_string());
+    let rows = rows.replace("$ORDERS", &settings.size(1_000_000).to_string());
+    let mut postgres = PgConnection::connect(&testbed.status.postgres_url).await?;
+    // Old rows have long been vacuumed and written out.
+    for sql in [rows.as_str(), "VACUUM ANALYZE", "CHECKPOINT"] {
+        sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut postgres).await?;
+    }
+    Stepper::new(&testbed.deployment, 0.0)?.recover().await
+}
+
+/// Each is the worse for being greater.
+async fn figures(testbed: &Testbed, settings: &Settings) -> Result<Figures> {
+    let (time, stepper) = (settings.time(Duration::from_secs(10)), Stepper::new(&testbed.deployment, 0.0)?);
+    // Kafka's JVM is still compiling after its start, and has no part in history.
+    let names = Vec::from_iter(testbed.names().into_iter().filter(|name| *name != "kafka"));
+    let cpu = testbed.cpu_seconds(&names)?;
+    sleep(time).await;
+    let mut figures =
+        vec![("idle CPU, ms a second".to_owned(), (testbed.cpu_seconds(&names)? - cpu) * 1e3 / time.as_secs_f64())];
+    for name in SERVICES.into_iter().chain(["redis-stock"]) {
+        figures.push((format!("memory of {name}, MB"), testbed.peak_megabytes(name)?));
+    }
+    let list = http_client()?.get(format!("{}/api/v1/sales", testbed.deployment.gateways[0])).send().await?;
+    figures.push(("bytes of `GET /sales`".to_owned(), list.error_for_status()?.bytes().await?.len() as f64));
+
+    let (now, later) = (Utc::now(), Utc::now() + Duration::from_secs(3_600));
+    let sale = json!({"title": "Live", "priceCents": 100, "stock": 100_000, "startsAt": now, "endsAt": later});
+    testbed.admin.put("/sales/live", &sale).await?;
+    testbed.stack.kill("redis-stock").await?;
+    figures.push(("seconds to sell after Redis restarts".to_owned(), seconds_to_sell(testbed).await?));
+    stepper.recover().await?;
+    testbed.stack.wipe("redis-stock").await?;
+    figures.push(("seconds to sell after Redis is wiped".to_owned(), seconds_to_sell(testbed).await?));
+    stepper.recover().await?;
+    sleep(time / 2).await;
+    let overview = testbed.admin.overview().await?;
+    let swept: f64 = samples(&overview, "seckill_repairs_total").map(|(_, sample)| sample.value).sum();
+    let live = testbed.figure("SELECT count(*)::float8 FROM stock.ledger WHERE sale_id = $1", "live").await?;
+    ensure!(swept <= 2.0 * live, "{swept} orders were published again, and the live sale has only {live}");
+
+    // The first run warms the stack up.
+    let mut rate = 0.0;
+    for time in [time / 2, time] {
+        let (_, record) = Load::start(&testbed.deployment, &stepper.scenario(8_000, time)).await?.finish().await?;
+        stepper.recover().await?;
+        rate = testbed.figure(ORDER_RATE, &record.sales[0]).await?;
+    }
+    figures.push(("µs for each order, at full speed".to_owned(), 1e6 / rate));
+    figures.push((format!("purchase p99 at {STEADY_RATE} a second, ms"), steady_p99(testbed, time).await?));
+    Ok(figures)
+}
+
+async fn steady_p99(testbed: &Testbed, time: Duration) -> Result<f64> {
+    let scenario = Stepper::new(&testbed.deployment, 0.0)?.scenario(STEADY_RATE, time);
+    let (load, _) = Load::start(&testbed.deployment, &scenario).await?.finish().await?;
+    ensure!(load.accepted == load.buyers, "only {} of {} buyers were served", load.accepted, load.buyers);
+    Ok(load.latency.p99_ms)
+}
+
+/// Starts the stock Redis, and waits until a purchase gets its units at once.
+async fn seconds_to_sell(testbed: &Testbed) -> Result<f64> {
+    testbed.stack.start("redis-stock").await?;
+    let (client, signer, began) = (http_client()?, Signer::new(&testbed.deployment.jwt_secret), Instant::now());
+    let url = format!("{}/api/v1/sales/live/orders", testbed.deployment.gateways[0]);
+    loop {
+        let reply =
+            client.post(&url).header("authorization", signer.bearer(&fastrand::u64(..).to_string())).send().await?;
+        if reply.json::<Accepted>().await.is_ok_and(|accepted| accepted.reserved) {
+            return Ok(began.elapsed().as_secs_f64());
+        }
+        ensure!(began.elapsed().as_secs() < 300, "the live sale never opens again");
+        sleep(Duration::from_millis(100)).await;
+    }
+}
+
+async fn back_office(testbed: &Testbed, settings: &Settings, results: &mut Results) -> Result<()> {
+    let mut times = Vec::new();
+    for id in 2..22 {
+        let began = Instant::now();
+        let found: Page<OrderRecord> = testbed.admin.get(&format!("/orders?userId=old-buyer-{id}")).await?;
+        times.push(began.elapsed().as_secs_f64() * 1e3);
+        ensure!(!found.items.is_empty(), "a buyer's orders were not found");
+    }
+    let slowest = Series::from_iter(times).max();
+    results.target(
+        "Finding a buyer's orders",
+        "Under 50 ms",
+        format!("{} ms, the slowest of 20", number(slowest)),
+        slowest < 50.0,
+    );
+
+    let time = settings.time(Duration::from_secs(20));
+    let alone = steady_p99(testbed, time).await?;
+    let memory = || Ok::<_, anyhow::Error>(testbed.peak_megabytes("gateway-1")? + testbed.peak_megabytes("order-1")?);
+    let (before, began) = (memory()?, Instant::now());
+    let (rows, beside) = tokio::try_join!(export(testbed), steady_p99(testbed, time))?;
+    ensure!(rows == settings.size(1_000_000) as usize, "the export has {rows} rows");
+    let (growth, seconds) = (memory()? - before, began.elapsed().as_secs());
+    let measured = format!("peak up by {} MB, in {seconds} s", number(growth));
+    results.target("Exporting a million orders: memory of gateway and order", "Constant", measured, growth < 20.0);
+    let measured = format!("from {} to {} ms", number(alone), number(beside));
+    results.target("Exporting a million orders: purchase p99", "Within 1.2×", measured, beside <= alone * MOST);
+    Ok(())
+}
+
+/// Counts the rows.
+async fn export(testbed: &Testbed) -> Result<usize> {
+    let request = http_client()?.get(format!("{}/admin/v1/sales/old-1/orders.csv", testbed.deployment.admins[0]));
+    let request = request.bearer_auth(&testbed.deployment.admin_token).timeout(Duration::from_secs(1_800));
+    let (mut reply, mut lines) = (request.send().await?.error_for_status()?, 0);
+    while let Some(chunk) = reply.chunk().await? {
+        lines += chunk.iter().filter(|&&byte| byte == b'\n').count();
+    }
+    Ok(lines - 1)
+}
