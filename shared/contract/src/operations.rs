@@ -29,6 +29,7 @@ pub struct Count {
 pub struct RulesVersion {
     pub changed_at: DateTime<Utc>,
     #[schema(value_type = Object)]
+    #[serde(with = "crate::rules::unknown")]
     pub rules: Rules,
 }
 

@@ -4,7 +4,7 @@
 use std::{sync::Arc, time::Duration};
 
 use futures_util::future::join_all;
-use seckill_contract::internal::fleet::Heartbeat;
+use seckill_contract::{internal::fleet::Heartbeat, rules::UNREADABLE};
 use seckill_resilience::{Limit, LocalLimiter};
 
 use crate::{
@@ -57,7 +57,7 @@ impl Heartbeats {
                 // A gateway that is busy or down misses this heartbeat, and nothing else.
                 Ok(Err(_)) => {}
                 Err(error) => {
-                    if error == wrong_token() {
+                    if error == wrong_token() || error.detail().starts_with(UNREADABLE) {
                         heard.refuse(&error);
                     }
                     if log_limiter.check(&Limit::new(1, LOG_EVERY)).is_ok() {

@@ -1,6 +1,7 @@
 //! The rules are versioned, reach every replica, and outlive any one store.
 
 use futures_util::future::join_all;
+use seckill_stack::Plan;
 
 use crate::harness::*;
 
@@ -156,6 +157,45 @@ fn overrides_end_at_the_operators_own_values_by_request_or_by_themselves() {
         until("it lapses", async || counts().await == json!([700, 9])).await;
         for name in ["redis-limits", "gateway-2"] {
             system.stack.start(name).await.unwrap();
+        }
+    });
+}
+
+#[test]
+fn a_newer_releases_fields_outlive_a_change_and_rules_that_cannot_be_run_keep_a_gateway_out() {
+    on_own_stack(Plan { gateways: 1, ..Plan::default() }, async |system| {
+        let store_next = async |path: &str, value: &str| {
+            system
+                .sql(format!(
+                    "WITH new AS (
+                         INSERT INTO gateway.rules (version, changed_at, rules)
+                         SELECT version + 1, date_trunc('second', now()),
+                                jsonb_set(rules || jsonb_build_object('version', version + 1), '{{{path}}}', '{value}')
+                         FROM gateway.rules ORDER BY version DESC LIMIT 1 RETURNING version)
+                     SELECT version FROM new"
+                ))
+                .await
+        };
+        system.rules(json!({"tracesPerSecond": 1})).await;
+        store_next("limits,product,jitterMs", "5").await;
+        // This returns once every replica runs the version, so they have all read the field.
+        system.rules(json!({"limits": {"product": {"count": 77}}})).await;
+        let stored =
+            "SELECT (rules #>> '{limits,product,jitterMs}')::bigint + (rules #>> '{limits,product,count}')::bigint
+                      FROM gateway.rules ORDER BY version DESC LIMIT 1";
+        assert_eq!(system.sql(stored.to_owned()).await, 5 + 77);
+
+        store_next("limits,product,algorithm", r#""gcra""#).await;
+        system.stack.kill("gateway-1").await.unwrap();
+        let address = &system.status.processes.iter().find(|it| it.name == "gateway-1").unwrap().address;
+        let says_why = async || {
+            let Ok(reply) = reqwest::get(format!("http://{address}/readyz")).await else { return false };
+            reply.status() == 503
+                && reply.text().await.unwrap().contains("cannot read the rules: limits.product.algorithm")
+        };
+        tokio::select! {
+            started = system.stack.start("gateway-1") => panic!("the start ended with {started:?}"),
+            () = until("/readyz names the field", says_why) => {}
         }
     });
 }

@@ -36,7 +36,7 @@ impl Rules {
             )));
         }
         rules.check()?;
-        Ok(Self { version: self.version + 1, ..rules.effective(now) })
+        Ok(Self { version: self.version + 1, ..rules.effective(now) }.with_unknown_of(self))
     }
 
     /// Whether every figure is within its range. The error names the field.

@@ -10,9 +10,11 @@ use crate::{SaleId, Time, named_enum};
 mod change;
 mod guards;
 mod switches;
+pub(crate) mod unknown;
 
 pub use guards::{Dependency, Guards};
 pub use switches::{Switch, SwitchName};
+pub use unknown::{UNREADABLE, UnknownFields};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -56,6 +58,9 @@ section! {
         traces_per_second: u32 = 20,
         /// Protections to leave out, to see what they are for. Demo mode only.
         disabled: Vec<Protection> = Vec::new(),
+        /// What a newer release added. Only [`Rules::to_document`] writes it.
+        #[serde(skip)]
+        unknown: UnknownFields = UnknownFields::default(),
     }
 }
 

@@ -49,7 +49,7 @@ impl InPostgres {
                    RETURNING changed_at = $2 AND rules = $3 AS "ours!", changed_at, rules::text AS "rules!""#,
                 new.rules.version as i64,
                 new.changed_at,
-                json!(new.rules),
+                new.rules.to_document(),
                 KEPT as i64
             )
             .fetch_one(&mut *db)

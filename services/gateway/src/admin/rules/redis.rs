@@ -73,7 +73,7 @@ impl InRedis {
         let mut script = ADD.key(KEY);
         script.arg(mode).arg(KEPT);
         for RulesVersion { changed_at, rules } in versions {
-            let text = serde_json::to_string(rules).map_err(CallError::unreachable)?;
+            let text = rules.to_document();
             script.arg(rules.version).arg(format!("{:015} {text}", changed_at.timestamp_millis()));
         }
         let script = &script;

@@ -17,7 +17,7 @@ use seckill_contract::{
     Time,
     error::{Problem, Reason},
     operations::RulesVersion,
-    rules::{Dependency, Rules},
+    rules::{Dependency, Rules, UNREADABLE},
 };
 use seckill_resilience::{BreakerRule, CallError, Deadline, GuardRule};
 use seckill_runtime::{GuardedDependency, LiveRules, Readiness, ReadinessCheck, ServiceContext, http::RequestContext};
@@ -162,12 +162,18 @@ impl RuleStore {
         // Taken first: a version made during the reads does not mean that a store is behind.
         let running = self.rules.stamp();
         let (postgres, redis) = tokio::join!(self.postgres.newest(1, deadline), self.redis.newest(1, deadline));
+        // A store that is away can be done without. One that holds rules which cannot be read is never passed over.
+        let is_unreadable = |error: &CallError| error.detail().starts_with(UNREADABLE);
+        let any_unreadable = [&postgres, &redis].into_iter().any(|found| found.as_ref().is_err_and(is_unreadable));
         let [postgres, redis] = [(postgres, &self.unread[0]), (redis, &self.unread[1])].map(|(found, unread)| {
+            if let Some(error) = found.as_ref().err().filter(|error| is_unreadable(error)) {
+                unread.refuse(error.detail());
+            }
             let newest = found?.pop();
             let stamp = newest.as_ref().map(stamp).unwrap_or_default();
             newest.into_iter().for_each(|version| self.adopt(version));
             unread.pass();
-            if self.opened.elapsed() > SECOND_STORE_TIMEOUT {
+            if self.opened.elapsed() > SECOND_STORE_TIMEOUT && !any_unreadable {
                 self.unread.iter().for_each(ReadinessCheck::pass);
                 self.readiness.waive(Dependency::Postgres);
                 self.readiness.waive(Dependency::RedisLimits);

@@ -1,7 +1,11 @@
-//! Reads rules that an older release stored. A figure that it did not know takes its default, and so does a
+//! Reads rules that any release stored. A figure that an older one did not know takes its default, and so does a
 //! throttle that would keep the stack from starting.
 
-use seckill_contract::{Time, operations::RulesVersion, rules::Rules};
+use seckill_contract::{
+    Time,
+    operations::RulesVersion,
+    rules::{Rules, UNREADABLE},
+};
 use seckill_resilience::CallError;
 use serde_json::{Value, json};
 
@@ -10,13 +14,13 @@ pub(super) fn read(changed_at: Time, text: &str) -> Result<RulesVersion, CallErr
     Ok(RulesVersion { changed_at, rules: rules.map_err(CallError::failed)? })
 }
 
-fn parse(text: &str) -> serde_json::Result<Rules> {
-    let mut document: Value = serde_json::from_str(text)?;
+fn parse(text: &str) -> Result<Rules, String> {
+    let mut document: Value = serde_json::from_str(text).map_err(|error| format!("{UNREADABLE}: {error}"))?;
     // Other sections fill their own gaps. A guard cannot, as its defaults differ from one dependency to the next.
     if let Some(guards) = document.get_mut("guards") {
         fill(guards, &json!(Rules::default().guards));
     }
-    let mut rules: Rules = serde_json::from_value(document)?;
+    let mut rules = Rules::from_document(document)?;
     rules.guards.lift_blocking_rates();
     Ok(rules)
 }

@@ -48,7 +48,10 @@ pub(super) fn undo(rules: &Rules, ending: &[Override], lasting: &[Override], now
     let with = |rules: &Rules, values: &[(&Path, Value)]| {
         let mut document = json!(rules);
         values.iter().for_each(|(path, value)| set(&mut document, path, value));
-        body::from_value::<Rules>(&document).ok().filter(|rules| rules.check().is_ok())
+        body::from_value::<Rules>(&document)
+            .ok()
+            .filter(|new| new.check().is_ok())
+            .map(|new| new.with_unknown_of(rules))
     };
     let one_by_one = || values.chunks(1).fold(rules.clone(), |rules, one| with(&rules, one).unwrap_or(rules));
     with(rules, &values).unwrap_or_else(one_by_one).effective(now)
