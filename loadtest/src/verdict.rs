@@ -8,6 +8,7 @@ use crate::{
 /// Holds a load test against what its scenario expects.
 pub(crate) fn judge(scenario: &Scenario, load: &Summary, report: &mut Report) {
     somebody_buys(scenario, load, report);
+    every_checkout_is_in_time(scenario, load, report);
     purchases_are_decided(scenario.expect.decided, load, report);
     if scenario.expect.in_time {
         answers_are_in_time(load, report);
@@ -24,6 +25,10 @@ pub(crate) fn somebody_buys(scenario: &Scenario, load: &Summary, report: &mut Re
         (orders, _) => format!("{} did", grouped(orders)),
     };
     report.expect("some purchases become orders", measured, load.accepted > 0);
+}
+
+/// It cannot be asked of a drill that breaks more than the provider: a buyer may then hear of an order too late to pay.
+pub(crate) fn every_checkout_is_in_time(scenario: &Scenario, load: &Summary, report: &mut Report) {
     if scenario.behaviour.checkout > 0.0 {
         let [paid, too_late] =
             ["provider's page 200", "checkout 409"].map(|it| load.others.get(it).copied().unwrap_or_default());

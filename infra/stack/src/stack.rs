@@ -131,6 +131,14 @@ impl Stack {
         Ok(instance.name)
     }
 
+    /// Processes that start from now on run `binary`. Those that are running are left alone.
+    pub async fn set_binary(&self, binary: &Path) -> Result<()> {
+        let _turn = take_turn(self.dir()).await?;
+        let mut layout = self.layout();
+        layout.plan.binary = Some(std::path::absolute(binary)?);
+        layout.save()
+    }
+
     /// As it is now: another process may have changed it.
     pub(crate) fn layout(&self) -> Layout {
         Layout::load(self.dir()).ok().flatten().unwrap_or_else(|| self.opened.clone())

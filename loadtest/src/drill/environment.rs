@@ -18,6 +18,8 @@ pub(super) struct Environment {
     stack: Option<Stack>,
     /// Only the process that starts a stack can put proxies in it.
     proxied: bool,
+    /// It was started by an older release, and whatever starts again runs this one.
+    pub is_upgrade: bool,
     /// What is broken now, so that an interrupted drill can mend it.
     broken: Mutex<Vec<Damage>>,
 }
@@ -33,15 +35,30 @@ enum Damage {
 }
 
 impl Environment {
-    /// A stack that is removed on drop.
-    pub async fn own(StackNeeds { replicas, ha }: StackNeeds) -> Result<Self> {
+    /// A stack that is removed on drop. It starts on the binary `from`, if one is given.
+    pub async fn own(StackNeeds { replicas, ha }: StackNeeds, from: Option<&Path>) -> Result<Self> {
         let (proxied, proxy) = (ha.is_none(), vec!["gateway-1".to_owned()]);
-        let stack = Stack::scratch(Plan { replicas, ha, proxied, proxy, ..Plan::default() }).await?;
-        Ok(Self { proxied, ..Self::given(Deployment::of(&stack)?, Some(stack))? })
+        let mut plan = Plan { replicas, ha, proxied, proxy, ..Plan::default() };
+        if let Some(binary) = from {
+            ensure!(binary.is_file(), "--from: there is no file {}", binary.display());
+            plan.binary = Some(binary.to_owned());
+            // An older release may have no simulated payment provider to start.
+            plan.env.push(("SECKILL_STRIPE_URL".to_owned(), String::new()));
+        }
+        let stack = Stack::scratch(plan).await?;
+        stack.set_binary(&std::env::current_exe()?).await?;
+        Ok(Self { proxied, is_upgrade: from.is_some(), ..Self::given(Deployment::of(&stack)?, Some(stack))? })
     }
 
     pub fn given(deployment: Deployment, stack: Option<Stack>) -> Result<Self> {
-        Ok(Self { admin: Admin::new(&deployment)?, deployment, stack, proxied: false, broken: Mutex::default() })
+        Ok(Self {
+            admin: Admin::new(&deployment)?,
+            deployment,
+            stack,
+            proxied: false,
+            is_upgrade: false,
+            broken: Mutex::default(),
+        })
     }
 
     /// Says why the drill cannot run here, before anything is broken.

@@ -5,9 +5,14 @@ mod environment;
 mod file;
 mod judge;
 mod run;
+mod upgrade;
 mod watch;
 
-use std::{process::ExitCode, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+    time::Duration,
+};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
@@ -37,6 +42,9 @@ pub struct DrillArgs {
     /// Run first without these, then compare: limits, shedding, timeouts, bulkheads, breakers, retryBudget, fallbacks
     #[arg(long, value_name = "PROTECTION", value_delimiter = ',')]
     without: Vec<Protection>,
+    /// Start on this older `seckill`, so that each restart is an upgrade, and change the rules throughout
+    #[arg(long, value_name = "BINARY", conflicts_with = "all")]
+    from: Option<PathBuf>,
     /// For chaos: decides the faults and the buyers
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
@@ -61,11 +69,15 @@ impl DrillArgs {
             return Ok(ExitCode::SUCCESS);
         }
         let (drills, given) = (self.drills()?, self.given()?);
+        ensure!(
+            self.from.is_none() || given.is_none(),
+            "--from starts a stack of its own: give it neither --dir nor URLs"
+        );
         let (mut own, mut reports, mut lines) = (None, Vec::new(), Vec::new());
         for drill in &drills {
             let environment = match &given {
                 Some(given) => given,
-                None => own_environment(&mut own, drill.stack).await?,
+                None => own_environment(&mut own, drill.stack, self.from.as_deref()).await?,
             };
             match environment.check(drill).await {
                 Err(why) if self.all => {
@@ -76,7 +88,7 @@ impl DrillArgs {
             }
             println!("\nDrill {}: {}", drill.name, drill.about);
             let report = self.one(environment, drill, given.is_none()).await?;
-            if !report.passed {
+            if !report.passed || self.from.is_some() {
                 own = None;
             }
             lines.push(line(&report));
@@ -137,12 +149,16 @@ impl DrillArgs {
     }
 }
 
-async fn own_environment(own: &mut Option<(StackNeeds, Environment)>, needs: StackNeeds) -> Result<&Environment> {
+async fn own_environment<'a>(
+    own: &'a mut Option<(StackNeeds, Environment)>,
+    needs: StackNeeds,
+    from: Option<&Path>,
+) -> Result<&'a Environment> {
     let environment = match own.take().filter(|(has, _)| *has == needs) {
         Some((_, environment)) => environment,
         None => {
             println!("Starting a stack for the drill.");
-            interrupt::or_stop(Environment::own(needs)).await?
+            interrupt::or_stop(Environment::own(needs, from)).await?
         }
     };
     Ok(&own.insert((needs, environment)).1)

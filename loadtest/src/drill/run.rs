@@ -12,7 +12,7 @@ use tokio::time::sleep;
 use super::{
     environment::Environment,
     file::{Drill, Fault, Kind},
-    judge,
+    judge, upgrade,
     watch::Watch,
 };
 use crate::{Auditor, Load, Outage, Record, Report, generator::TICK, interrupt, report::percent, verdict};
@@ -115,6 +115,9 @@ async fn under_load(environment: &Environment, drill: &Drill, report: &mut Repor
             let absence = drill.faults.first().map_or(Duration::ZERO, |fault| fault.lasts);
             judge::times(&drill.expect, absence, &ticks, &seen, report);
             verdict::somebody_buys(&drill.load, &summary, report);
+            if drill.faults.iter().all(|fault| fault.target == "payments") {
+                verdict::every_checkout_is_in_time(&drill.load, &summary, report);
+            }
             // During a fault, refusals are what `expect` says they are, and afterwards the recovery is the proof.
             if drill.faults.is_empty() {
                 verdict::purchases_are_decided(drill.load.expect.decided, &summary, report);
@@ -149,7 +152,11 @@ async fn faults_and_recovery(
         environment.run_fault(fault, |what| watch.tell(what)).await?;
         anyhow::Ok(Outage { what: format!("{} {}", fault.target, fault.kind), from, until: watch.now() })
     };
-    report.faults = try_join_all(drill.faults.iter().map(run)).await?;
+    let faults = try_join_all(drill.faults.iter().map(run));
+    report.faults = match environment.is_upgrade {
+        true => upgrade::with_rules_changing(&environment.admin, faults, report).await?,
+        false => faults.await?,
+    };
     let ended = judge::span(&report.faults).map_or(0.0, |span| span.end);
     let patience = drill.expect.recover_within + RECOVERY_MARGIN;
     report.recovery_seconds = normal(ended, patience).await.map(|at| at - ended);

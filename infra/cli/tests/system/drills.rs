@@ -92,7 +92,7 @@ fn a_fault_waits_for_a_target_that_another_has_killed() {
 #[test]
 fn given_urls_a_drill_injects_its_fault_and_a_miss_is_exit_code_1() {
     on_shared_stack(async |system| {
-        let mine = "load.buyers = 1800\r\n[[faults]]\r\ntarget = 'stock'\r\nkind = 'down'\r\nfor = '2s'\r\n\
+        let mine = "load.buyers = 600\r\nload.duration = '120s'\r\n[[faults]]\r\ntarget = 'stock'\r\nkind = 'down'\r\nfor = '2s'\r\n\
                     [expect]\r\nanswers = ['waiting', 'ended']\r\n";
         let (code, report) = drill(&[mine.to_owned()], &urls(system));
         assert_eq!((code, &report["audit"]["passed"]), (Some(1), &json!(true)));
@@ -112,5 +112,26 @@ fn a_drill_that_breaks_off_before_its_fault_keeps_its_evidence() {
         assert_eq!((&report["load"]["buyers"], &report["audit"]["passed"]), (&json!(30), &json!(true)));
         let last = &report["timeline"].as_array().unwrap().last().unwrap()["what"];
         assert_eq!(last, "the drill breaks off: service was not normal even before the first fault");
+    });
+}
+
+#[test]
+fn an_upgrade_starts_on_the_older_binary_and_restarts_on_this_one_while_the_rules_change() {
+    alone(|| {
+        let dir = tempfile::tempdir().unwrap();
+        let (older, starts) = (dir.path().join("older"), dir.path().join("starts"));
+        fs::write(&older, format!("#!/bin/sh\necho \"$2\" >>'{}'\nexec '{BINARY}' \"$@\"\n", starts.display()))
+            .unwrap();
+        fs::set_permissions(&older, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+        let faults = json!([{"target": "coupon", "kind": "restarted", "for": "3s"}]);
+        let text = lighter("rolling-restart", &json!({"stack": {"replicas": 1}, "faults": faults}));
+        fs::write(dir.path().join("upgrade.toml"), text).unwrap();
+        let mut command = Command::new(BINARY);
+        command.env("SECKILL_THREADS", "1").current_dir(&dir).args(["drill", "upgrade.toml", "--from", "older"]);
+        let output = command.output().unwrap();
+        let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        assert!(output.status.success() && printed.contains("coupon-1 is restarted"), "{printed}");
+        assert!(printed.contains("every change to the rules reaches every replica"), "{printed}");
+        assert_eq!(fs::read_to_string(starts).unwrap().matches("coupon").count(), 1);
     });
 }
