@@ -6,6 +6,7 @@
 
 mod admin;
 mod bans;
+mod batch_window;
 mod buyers;
 mod catalog;
 mod clients;

@@ -15,9 +15,9 @@ const ROWS: [&[&str]; 6] = [
     &["lib", "main", "tests"],
     &["admin", "buyers"],
     &["fault_injection"],
-    &["catalog", "decision_log", "fleet", "identity"],
+    &["bans", "catalog", "decision_log", "fleet", "identity"],
     &["clients", "http"],
-    &["config", "metrics_help", "nginx", "request_id"],
+    &["batch_window", "config", "metrics_help", "nginx", "request_id"],
 ];
 
 fn row(module: &str) -> usize {

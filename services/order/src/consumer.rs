@@ -2,7 +2,7 @@
 //!
 //! A hold that cannot be read is parked, and decides nothing. Redis still has the purchase, and the sweeper sends it again.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use seckill_contract::{
     Feature,
@@ -13,9 +13,13 @@ use seckill_messaging::consumer::Subscription;
 
 use crate::{Orders, confirm};
 
+/// Most of the cost of confirming is for each batch, not each order, here and in every stage that follows.
+const CONFIRM_EVERY: Duration = Duration::from_millis(200);
+
 pub(crate) fn start(orders: &Arc<Orders>) -> anyhow::Result<()> {
     let mut requests = Subscription::<Hold>::new(topics::CONFIRM_GROUP);
     requests.paused_with = Some(Feature::Postgres);
+    requests.linger = Some(CONFIRM_EVERY);
     orders.kafka.consume(requests, orders.clone(), |orders: Arc<Orders>, holds: Vec<Hold>| async move {
         confirm::confirm(&*orders, holds).await
     })?;

@@ -44,7 +44,13 @@ impl Kafka {
     }
 
     pub(crate) fn observer(&self, group: &str) -> anyhow::Result<Observer> {
-        let role = [("group.id", group), ("enable.auto.commit", "false"), ("coordinator.query.interval.ms", "2000")];
+        let role = [
+            ("group.id", group),
+            ("enable.auto.commit", "false"),
+            ("coordinator.query.interval.ms", "2000"),
+            // Each question of its own begins by asking for the metadata.
+            ("topic.metadata.refresh.interval.ms", "60000"),
+        ];
         self.0.settings.client(ClientErrors::default(), &role)
     }
 }
@@ -75,8 +81,8 @@ impl Backlog {
 
     /// The offsets that each partition has left.
     async fn before(&self, end: &Offsets) -> Result<Vec<Range<i64>>, CallError> {
-        let (observer, topic) = (self.observer.clone(), self.group.topic);
-        let done = self.kafka.blocking(move |timeout| finished(&observer, topic, timeout)).await?;
+        let (observer, topic, until) = (self.observer.clone(), self.group.topic, end.clone());
+        let done = self.kafka.blocking(move |timeout| finished(&observer, topic, &until, timeout)).await?;
         Ok(end.0.iter().zip(done.0).map(|(&end, done)| done..end).collect())
     }
 }
@@ -99,16 +105,18 @@ pub(crate) fn edge(observer: &Observer, topic: Topic, which: Offset, timeout: Du
 }
 
 /// The group's committed offsets, or a partition's beginning where it has none or they have been deleted.
-fn finished(observer: &Observer, topic: Topic, timeout: Duration) -> KafkaResult<Offsets> {
-    let mut offsets = edge(observer, topic, Offset::Beginning, timeout)?;
-    if !offsets.0.is_empty() {
-        let committed =
-            observer.committed_offsets(each_partition(topic, offsets.0.len(), Offset::Invalid)?, timeout)?;
-        for (offset, element) in offsets.0.iter_mut().zip(committed.elements()) {
-            *offset = element.offset().to_raw().unwrap_or_default().max(*offset);
-        }
+fn finished(observer: &Observer, topic: Topic, end: &Offsets, timeout: Duration) -> KafkaResult<Offsets> {
+    if end.0.is_empty() {
+        return Ok(end.clone());
     }
-    Ok(offsets)
+    let committed = observer.committed_offsets(each_partition(topic, end.0.len(), Offset::Invalid)?, timeout)?;
+    let committed =
+        Vec::from_iter(committed.elements().iter().map(|it| it.offset().to_raw().unwrap_or_default().max(0)));
+    if committed.iter().zip(&end.0).all(|(committed, end)| committed >= end) {
+        return Ok(Offsets(committed));
+    }
+    let beginning = edge(observer, topic, Offset::Beginning, timeout)?;
+    Ok(Offsets(beginning.0.into_iter().zip(committed).map(|(first, committed)| first.max(committed)).collect()))
 }
 
 fn each_partition(topic: Topic, partitions: usize, offset: Offset) -> KafkaResult<TopicPartitionList> {

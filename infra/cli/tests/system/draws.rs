@@ -253,3 +253,22 @@ fn a_draw_is_made_at_its_time_and_counts_those_whom_a_limit_turned_away() {
         assert_eq!(status(&line[3]).await, "queued");
     });
 }
+
+#[test]
+fn entering_spends_no_attempt_and_one_who_keeps_asking_for_another_entry_is_limited() {
+    on_shared_stack(async |system| {
+        system.rules(json!({"limits": {"repeat": {"count": 3, "periodMs": 600_000}}})).await;
+        let (buyer, race) = (system.buyer().at(0), system.sale(json!({})).await);
+        let draws = [open_draw(system, json!({})).await, open_draw(system, json!({"maxPerOrder": 2})).await];
+        let mut entry = String::new();
+        for draw in &draws {
+            entry = buyer.buy(draw).await.order_id();
+        }
+        buyer.buy(&race).await.order_id();
+
+        for (status, reason) in [(422, "idempotency_conflict"), (422, "idempotency_conflict"), (429, "user_limit")] {
+            buyer.buy_with(&draws[1], "other", json!({"quantity": 2})).await.assert_refused(status, reason);
+        }
+        assert_eq!(buyer.buy(&draws[1]).await.order_id(), entry);
+    });
+}

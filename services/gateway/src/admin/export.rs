@@ -37,7 +37,7 @@ const COLUMNS: [&str; 14] = [
     "paidAt",
 ];
 /// Small enough that no purchase waits long behind the writing of one.
-const PAGE: u32 = 500;
+const PAGE: u32 = 150;
 /// Without it, Excel reads the file in the system's own code page.
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 

@@ -2,7 +2,6 @@
 //! however many buyers ask; a figure older than a second is served only as a marked fallback.
 
 mod archive;
-mod batch_window;
 mod sold_out_lease;
 mod winners;
 

@@ -26,7 +26,7 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use super::batch_window::BatchWindow;
+use crate::batch_window::BatchWindow;
 
 /// How long requests wait for a lease.
 const WAIT_TIMEOUT: Duration = Duration::from_millis(100);

@@ -96,13 +96,12 @@ async fn offer(orders: &Orders, draw: &DrawRow, line: &Line) -> Result<Work, Cal
 
 /// Whether nobody who waits can still be served: the sale has ended, or every unit is paid for.
 async fn is_over(orders: &Orders, draw: &DrawRow, sold_out: bool) -> Result<bool, CallError> {
-    let Some(seen) = orders.stock.last_seen(&draw.sale_id) else { return Ok(false) };
     let paid = if sold_out { orders.draws.store.units_if_all_paid(&draw.sale_id).await? } else { 0 };
     let is_over = |sale: &Sale| sale.ends_at <= Utc::now() || (1..=paid).contains(&sale.stock);
-    if !is_over(&seen.0) {
+    if orders.stock.last_seen(&draw.sale_id).is_some_and(|seen| !is_over(&seen.0)) {
         return Ok(false);
     }
-    // The operator may have just restocked it, or made it longer.
+    // The operator may have just restocked it, or made it longer. An archived sale is in no copy at all.
     let read = ReadSale { sale_id: draw.sale_id.clone() };
     Ok(is_over(&orders.stock.ledger.call(&read, &RequestContext::background()).await?))
 }

@@ -32,6 +32,9 @@ use tokio::time::sleep;
 /// A replica may get no partition at all, so readiness waits only this long for one.
 const JOIN_WAIT: Duration = Duration::from_secs(5);
 
+/// Bytes that end a linger: about two batches.
+const FULL_FETCH: &str = "400000";
+
 type Reader = StreamConsumer<ClientErrors>;
 
 /// Which records of type `T` to read, and what to do when they cannot be.
@@ -42,12 +45,14 @@ pub struct Subscription<T> {
     pub paused_with: Option<Feature>,
     /// Makes what it can of a record that is being parked, so that whoever waits for it gets an answer.
     pub salvage: fn(&[u8]) -> Option<T>,
+    /// For records that are published one by one: the broker gathers them for this long, unless a batch fills sooner.
+    pub linger: Option<Duration>,
 }
 
 impl<T> Subscription<T> {
-    /// Never paused, and with nothing salvaged.
+    /// Never paused, with nothing salvaged and no linger.
     pub fn new(group: ConsumerGroup) -> Self {
-        Self { group, paused_with: None, salvage: |_| None }
+        Self { group, paused_with: None, salvage: |_| None, linger: None }
     }
 }
 
@@ -73,7 +78,7 @@ impl Kafka {
     {
         let subscription = subscription.into();
         let (kafka, context, group) = (self.clone(), &self.0.context, subscription.group);
-        let consumer = Arc::new(Mutex::new(Arc::new(self.subscribe(group)?)));
+        let consumer = Arc::new(Mutex::new(Arc::new(self.subscribe(&subscription)?)));
         let backlog = self.backlog(group)?;
         let stall = backlog.stall.clone();
         context.tasks.every(Duration::from_secs(1), backlog, |backlog| async move { _ = backlog.measure().await });
@@ -85,7 +90,7 @@ impl Kafka {
                 let reader = current.lock().clone();
                 let stuck = kafka.read(&reader, &subscription, &stall, |records| handle(state.clone(), records)).await;
                 tracing::warn!(group = group.name, cause = stuck, "replacing a Kafka consumer");
-                match kafka.subscribe(group) {
+                match kafka.subscribe(&subscription) {
                     Ok(fresh) => {
                         *current.lock() = Arc::new(fresh);
                         tokio::task::spawn_blocking(move || drop(reader));
@@ -102,8 +107,8 @@ impl Kafka {
         Ok(())
     }
 
-    fn subscribe(&self, group: ConsumerGroup) -> anyhow::Result<Reader> {
-        let role = [
+    fn subscribe<T>(&self, &Subscription { group, linger, .. }: &Subscription<T>) -> anyhow::Result<Reader> {
+        let mut role = vec![
             ("group.id", group.name),
             ("auto.offset.reset", "earliest"),
             ("enable.auto.offset.store", "false"),
@@ -121,6 +126,8 @@ impl Kafka {
             ("fetch.queue.backoff.ms", "20"),
             ("fetch.error.backoff.ms", "100"),
         ];
+        let linger = linger.map(|linger| linger.as_millis().to_string());
+        role.extend(linger.iter().flat_map(|ms| [("fetch.wait.max.ms", ms.as_str()), ("fetch.min.bytes", FULL_FETCH)]));
         let consumer: Reader = self.0.settings.client(ClientErrors::default(), &role)?;
         consumer.subscribe(&[group.topic.name])?;
         Ok(consumer)

@@ -65,7 +65,7 @@ async fn a_client_that_asked_the_wrong_broker_for_its_offsets_is_given_up_withou
     let kafka = with_one_word(cluster.bootstrap_servers(), "").await;
     cluster.request_errors(RDKafkaApiKey::OffsetFetch, &[RDKafkaRespErr::RD_KAFKA_RESP_ERR_NOT_COORDINATOR]);
     let subscription = Subscription::<String>::new(WORDS.group("readers"));
-    let consumer = kafka.subscribe(subscription.group).unwrap();
+    let consumer = kafka.subscribe(&subscription).unwrap();
 
     let never_stalled = Stall::default();
     let reading = kafka.read(&consumer, &subscription, &never_stalled, |_| async { panic!("it recovered by itself") });
@@ -84,8 +84,7 @@ async fn a_client_that_reads_one_partition_and_not_the_other_is_given_up() {
     let kafka = with_one_word(cluster.bootstrap_servers(), "").await;
     let write = |partition| kafka.send(Record::to(PAIR.name).partition(partition).payload(b"\"tea\""));
     let subscription = Subscription::<String>::new(PAIR.group("readers"));
-    let (consumer, backlog) =
-        (kafka.subscribe(subscription.group).unwrap(), kafka.backlog(subscription.group).unwrap());
+    let (consumer, backlog) = (kafka.subscribe(&subscription).unwrap(), kafka.backlog(subscription.group).unwrap());
 
     let strand_one = async {
         while consumer.assignment().unwrap().count() < 2 {

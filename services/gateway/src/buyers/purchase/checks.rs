@@ -49,7 +49,7 @@ impl Purchases {
         let price_differs = body.price_cents.is_some_and(|seen| seen != listing.sale.price_cents)
             && listing.is_fresh(arrival.at)
             && self.degradation.cause(Feature::Stock).is_none();
-        Ok(Purchase { arrival, buyer, listing, key, body, requested_at: now, price_differs })
+        Ok(Purchase { arrival, buyer, listing, key, body, requested_at: now, price_differs, entrant: None })
     }
 
     /// A purchase with a key may be a winner's repeat, which must get its order again. So the catalog's word is enough
@@ -98,7 +98,8 @@ impl Purchases {
         let Some(quota) = quota else { return Ok(()) };
         let users = &self.limits.users;
         // The fingerprint costs a hash, which a buyer who is not in memory is spared.
-        if (purchase.repeat_key().is_none() || users.remembers(&quota.account))
+        if purchase.entrant.is_none()
+            && (purchase.repeat_key().is_none() || users.remembers(&quota.account))
             && let Some(refusal) = users.refuses(&quota.account, &quota.user, purchase.repeat(quota))
         {
             return Err(self.over_user_limit(purchase, quota, refusal));
@@ -197,6 +198,10 @@ impl Purchases {
         captcha: Captcha,
     ) -> Result<Option<Limit>, Refused> {
         let Some(quota) = quota else { return Ok(None) };
+        if let Some(entrant) = &purchase.entrant {
+            let too_many = |refusal| over(Reason::UserLimit)(refusal).with_limit(&quota.repeat);
+            return entrant.attempts.check(&quota.repeat).map(|()| None).map_err(too_many).at(Step::UserLimit);
+        }
         if captcha == Captcha::OnlyIfRepeat {
             let taken =
                 self.limits.users.acquire(&format!("{}\ncaptcha", purchase.buyer.id), &quota.repeat, None).await;

@@ -37,7 +37,7 @@ impl Purchases {
         let (order_id, reason) = match &mut answer {
             Ok(accepted) => {
                 self.add_degraded(accepted, captcha);
-                self.entrants.remember(purchase, accepted);
+                purchase.entrant.iter().for_each(|entrant| entrant.remember(purchase, accepted));
                 accepted.request_id.clone_from(&request.origin.request_id);
                 self.decisions.accepted(arrival.id, arrival.at, accepted);
                 (Some(accepted.order_id.clone()), None)

@@ -9,7 +9,7 @@ mod entrants;
 mod forward;
 mod layers;
 
-use std::{borrow::Cow, sync::Arc};
+use std::{borrow::Cow, sync::Arc, time::Duration};
 
 use http::HeaderMap;
 use seckill_contract::{
@@ -26,15 +26,22 @@ use seckill_runtime::{
 };
 
 pub(super) use self::layers::{EarlyRefusals, LogRefusals};
-use self::{concurrency_limit::ConcurrencyLimit, entrants::Entrants};
+use self::{
+    concurrency_limit::ConcurrencyLimit,
+    entrants::{Entrant, Entrants},
+};
 use super::{captcha::Captchas, degradation::Degradation, limits::Limits, sampling::Sampler};
 use crate::{
     bans::Bans,
+    batch_window::BatchWindow,
     catalog::{Catalog, Listing},
     decision_log::DecisionLog,
     http::{Arrival, AtStep, Refused},
     identity::Buyer,
 };
+
+/// A stream of purchases goes on in groups, so that every process behind the gateway wakes once for many.
+const BATCH_WINDOW: Duration = Duration::from_millis(15);
 
 /// Takes purchases.
 pub(super) struct Purchases {
@@ -43,6 +50,7 @@ pub(super) struct Purchases {
     catalog: Arc<Catalog>,
     bans: Arc<Bans>,
     limits: Arc<Limits>,
+    window: BatchWindow,
     concurrency_limit: ConcurrencyLimit,
     entrants: Entrants,
     captchas: Arc<Captchas>,
@@ -75,6 +83,8 @@ struct Purchase<'a> {
     requested_at: Time,
     /// The buyer saw another price than the catalog has.
     price_differs: bool,
+    /// In a draw that is yet to be made.
+    entrant: Option<Arc<Entrant>>,
 }
 
 /// The limits on one purchase, copied from the rules so that none changes under it.
@@ -91,10 +101,11 @@ impl Purchases {
     /// The numbers are the rows of "A purchase's checks" in docs/protections.md.
     pub async fn buy(&self, attempt: Attempt<'_>) -> Result<Accepted, Refused> {
         // 1. The token, which the caller has checked, any ban, and then the body.
-        let purchase = self.validate(attempt).await?;
+        let mut purchase = self.validate(attempt).await?;
         // 2. The sale is open and has units. In a draw, a repeat gets its entry here.
         self.check_sale(&purchase).await?;
-        if let Some(accepted) = self.entrants.repeat(&purchase) {
+        purchase.entrant = self.entrants.of(&purchase);
+        if let Some(accepted) = purchase.entrant.as_ref().and_then(|entrant| entrant.repeat(&purchase)) {
             self.decisions.accepted(purchase.arrival.id, purchase.arrival.at, &accepted);
             return Ok(accepted);
         }
@@ -112,7 +123,8 @@ impl Purchases {
         let tokens = self.take_tokens(purchase, &quota).await?;
         // 6. The order service's circuit breaker is closed.
         self.check_breaker(purchase).await?;
-        // 7. There is a place among the purchases in flight.
+        // 7. There is a place among the purchases in flight, once its group leaves.
+        self.window.wait().await;
         let _permit = self.wait_for_permit(purchase).await?;
         // 8. The captcha, if the sale has one.
         let captcha = self.check_captcha(purchase).await?;
@@ -161,6 +173,7 @@ impl Purchases {
             catalog: catalog.clone(),
             bans: bans.clone(),
             limits: limits.clone(),
+            window: BatchWindow::new(BATCH_WINDOW),
             concurrency_limit: ConcurrencyLimit::new(),
             entrants: Entrants::new(),
             captchas: captchas.clone(),

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep_until};
 const CROWD: u32 = 4;
 
 /// Holds calls until the end of the period in which they come, while there are many.
-pub(super) struct BatchWindow {
+pub(crate) struct BatchWindow {
     period: Duration,
     now: Mutex<Period>,
 }
