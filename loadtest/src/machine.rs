@@ -45,6 +45,11 @@ pub(crate) fn cpu_seconds(pid: u32) -> Result<f64> {
     Ok(children + times(&format!("/proc/{pid}/stat"), 4)?)
 }
 
+/// The CPU seconds of this process, without those that it has started.
+pub(crate) fn own_cpu_seconds() -> Result<f64> {
+    times("/proc/self/stat", 2)
+}
+
 /// The CPU seconds of one thread of this process.
 pub(crate) fn thread_cpu_seconds(thread: u32) -> Result<f64> {
     times(&format!("/proc/self/task/{thread}/stat"), 2)

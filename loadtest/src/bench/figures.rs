@@ -48,7 +48,7 @@ impl Series {
         self.0.iter().copied().fold(f64::NAN, f64::max)
     }
 
-    fn min(&self) -> f64 {
+    pub fn min(&self) -> f64 {
         self.0.iter().copied().fold(f64::NAN, f64::min)
     }
 

@@ -152,11 +152,18 @@ async fn back_office(testbed: &Testbed, settings: &Settings, results: &mut Resul
     let alone = steady_p99(testbed, time).await?;
     let memory = || Ok::<_, anyhow::Error>(testbed.peak_megabytes("gateway-1")? + testbed.peak_megabytes("order-1")?);
     let (before, began) = (memory()?, Instant::now());
-    let (rows, beside) = tokio::try_join!(export(testbed), steady_p99(testbed, time))?;
+    // The buyers take memory too, so what the export takes shows only once they have left.
+    let buyers = async { Ok((steady_p99(testbed, time).await?, memory()?)) };
+    let (rows, (beside, early)) = tokio::try_join!(export(testbed), buyers)?;
     ensure!(rows == settings.size(1_000_000) as usize, "the export has {rows} rows");
-    let (growth, seconds) = (memory()? - before, began.elapsed().as_secs());
-    let measured = format!("peak up by {} MB, in {seconds} s", number(growth));
-    results.target("Exporting a million orders: memory of gateway and order", "Constant", measured, growth < 20.0);
+    let (growth, seconds) = (memory()? - early, began.elapsed().as_secs());
+    let measured = format!(
+        "peak up by {} MB in the first {} s, with the buyers, and by {} MB in the rest of its {seconds} s",
+        number(early - before),
+        time.as_secs(),
+        number(growth)
+    );
+    results.target("Exporting a million orders: memory of gateway and order", "Constant", measured, growth < 10.0);
     let measured = format!("from {} to {} ms", number(alone), number(beside));
     results.target("Exporting a million orders: purchase p99", "Within 1.2×", measured, beside <= alone * MOST);
     Ok(())

@@ -8,9 +8,9 @@ mod checkout;
 mod draws;
 mod figures;
 mod history;
-mod hot_row;
 mod memory;
 mod orders;
+mod pgbench;
 mod programs;
 mod refusals;
 mod scale;
@@ -57,7 +57,7 @@ pub struct BenchArgs {
 enum Part {
     /// 429 and sold_out on one core, against nginx and a do-nothing server
     Refusals,
-    /// Confirmed orders against PostgreSQL's hot row; then half that rate, and three times it
+    /// Confirmed orders against PostgreSQL alone; then idle, 500 a second, half the rate, and three times it
     Orders,
     /// The default sale, a million buyers, and 10,000 connections
     Memory,

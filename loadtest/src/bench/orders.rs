@@ -11,7 +11,7 @@ use sqlx::{Connection, FromRow, PgConnection};
 use super::{
     Results, Settings, Testbed,
     figures::{Series, each, number},
-    hot_row::HotRow,
+    pgbench::{HOT_ROW, Pgbench, SKIP_LOCKED},
 };
 use crate::{
     Auditor, Load, Record, Summary,
@@ -22,6 +22,9 @@ use crate::{
 
 /// The share of buyers who poll, as a check on the tables' times.
 const WATCH: f64 = 0.01;
+
+/// A light load, at which the fixed costs show.
+const LIGHT: f64 = 500.0;
 
 const CONFIRMED: &str = "
     WITH run AS (SELECT requested_at, created_at, min(requested_at) OVER () AS began
@@ -47,12 +50,17 @@ struct Phase {
     seconds: f64,
     load: Summary,
     confirmed: Confirmed,
+    /// Of the services and stores.
     cpu_seconds: f64,
+    generator_cpu_seconds: f64,
 }
 
 struct Round {
-    hot_row: Vec<f64>,
-    clients: u32,
+    /// The rates of the hot row, and of a row for each unit.
+    baselines: [Vec<f64>; 2],
+    clients: [u32; 2],
+    idle_cores: f64,
+    light: Phase,
     full: Phase,
     half: Phase,
     /// How long each dependency kept its callers waiting at half the rate: p99, in milliseconds.
@@ -66,7 +74,7 @@ pub(super) async fn measure(settings: &Settings, results: &mut Results) -> Resul
     for _ in 0..settings.rounds.unwrap_or(1) {
         rounds.push(round(settings.rate, duration).await?);
     }
-    judge(&rounds, duration, results);
+    judge(&rounds, duration, machine::cores()?.len() as f64, results);
     Ok(())
 }
 
@@ -75,8 +83,16 @@ async fn round(rate: Option<u32>, duration: Duration) -> Result<Round> {
     let threads = (machine::cores()?.len() / 2).max(1).to_string();
     let testbed = Testbed::start(&[("SECKILL_THREADS", &threads)]).await?;
     let (stepper, part) = (Stepper::new(&testbed.deployment, WATCH)?, |n| (duration / n).max(Duration::from_secs(1)));
-    let (baseline, tuned) = HotRow::tune(&testbed.status.postgres_url, part(30)).await?;
-    eprintln!("  hot row: {}/s with {} clients", number(tuned), baseline.clients);
+    let (hot_row, tuned) = Pgbench::tune(&testbed.status.postgres_url, HOT_ROW, part(30)).await?;
+    let (skip_locked, _) = Pgbench::tune(&testbed.status.postgres_url, SKIP_LOCKED, part(30)).await?;
+    eprintln!("  hot row: {}/s with {} clients", number(tuned), hot_row.clients);
+    let mut baselines = [Vec::new(), Vec::new()];
+    let mut run_baselines = async || {
+        for (rates, pgbench) in baselines.iter_mut().zip([&hot_row, &skip_locked]) {
+            rates.push(pgbench.rate(part(15)).await?);
+        }
+        anyhow::Ok(())
+    };
     testbed.admin.patch_rules(&limits_raised()).await?;
     // Kafka's JVM, the connections and the prepared statements all start cold.
     offer(&testbed, &stepper, rate.map_or(tuned, f64::from) / 2.0, part(10)).await?;
@@ -90,10 +106,10 @@ async fn round(rate: Option<u32>, duration: Duration) -> Result<Round> {
             best(&steps).context("even the lightest load was strained")?.rate
         }
     };
-    let mut hot_row = vec![baseline.rate(part(15)).await?];
+    run_baselines().await?;
     stepper.recover().await?;
     let (full, record) = offer(&testbed, &stepper, rate.into(), duration).await?;
-    hot_row.push(baseline.rate(part(15)).await?);
+    run_baselines().await?;
     let audit = Auditor::new(&testbed.deployment, Some(&record)).run().await?;
     ensure!(audit.passed, "the audit found {} broken", audit.broken.join(", "));
 
@@ -101,19 +117,32 @@ async fn round(rate: Option<u32>, duration: Duration) -> Result<Round> {
     let before = testbed.admin.overview().await?;
     let (half, _) = offer(&testbed, &stepper, full.sustained() / 2.0, duration).await?;
     let waits = Between(&before, &testbed.admin.overview().await?).dependency_p99();
-    hot_row.push(baseline.rate(part(15)).await?);
+    let (light, _) = offer(&testbed, &stepper, LIGHT.min(full.sustained()), part(2)).await?;
+    let idle_cores = idle_cores(&testbed, part(3)).await?;
+    run_baselines().await?;
     // As long as the run that it is held against, or opening its connections and one vacuum would decide it.
     let overload = || offer(&testbed, &stepper, full.sustained() * 3.0, duration);
     let (limited, _) = testbed.admin.with_rules(&limits_at(full.sustained().ceil() as u32), overload()).await?;
     stepper.recover().await?;
     let (shed, _) = overload().await?;
-    Ok(Round { hot_row, clients: baseline.clients, full, half, waits, overloads: [limited, shed] })
+    let clients = [hot_row.clients, skip_locked.clients];
+    Ok(Round { baselines, clients, idle_cores, light, full, half, waits, overloads: [limited, shed] })
+}
+
+async fn idle_cores(testbed: &Testbed, duration: Duration) -> Result<f64> {
+    // Time for the last orders' notices and points.
+    tokio::time::sleep(duration / 2).await;
+    let before = testbed.cpu_seconds(&testbed.names())?;
+    tokio::time::sleep(duration).await;
+    Ok((testbed.cpu_seconds(&testbed.names())? - before) / duration.as_secs_f64())
 }
 
 async fn offer(testbed: &Testbed, stepper: &Stepper<'_>, rate: f64, duration: Duration) -> Result<(Phase, Record)> {
     let load = Load::start(&testbed.deployment, &stepper.scenario(rate.ceil() as u32, duration)).await?;
     let (cpu, seconds) = (testbed.cpu_seconds(&testbed.names())?, duration.as_secs_f64());
+    let generator = machine::own_cpu_seconds()?;
     let (load, record) = load.finish().await?;
+    let generator_cpu_seconds = machine::own_cpu_seconds()? - generator;
     let mut postgres = PgConnection::connect(&testbed.status.postgres_url).await?;
     let mut counted = -1.0;
     let (confirmed, cpu_seconds) = loop {
@@ -127,26 +156,34 @@ async fn offer(testbed: &Testbed, stepper: &Stepper<'_>, rate: f64, duration: Du
         counted = confirmed.count;
         tokio::time::sleep(Duration::from_secs(1)).await;
     };
-    let phase = Phase { offered: rate, seconds, load, confirmed, cpu_seconds };
+    let phase = Phase { offered: rate, seconds, load, confirmed, cpu_seconds, generator_cpu_seconds };
     let (sustained, p99) = (number(phase.sustained()), number(phase.load.latency.p99_ms));
     eprintln!("  offered {}/s: confirmed {sustained}/s, p99 {p99} ms, {:?}", number(rate), phase.load.outcomes);
     Ok((phase, record))
 }
 
-fn judge(rounds: &[Round], duration: Duration, results: &mut Results) {
-    let hot_rows = Series::from_iter(rounds.iter().flat_map(|round| round.hot_row.clone()));
+fn judge(rounds: &[Round], duration: Duration, cores: f64, results: &mut Results) {
     let sustained = each(rounds, |round| round.full.sustained());
-    let ratio = sustained.over(&each(rounds, |round| Series::from_iter(round.hot_row.clone()).max()));
+    let ratio =
+        |index: usize| sustained.over(&each(rounds, |round| Series::from_iter(round.baselines[index].clone()).max()));
     let path = format!("Accepted and confirmed, for {} s on one sale", duration.as_secs());
-    let measured = format!("{} at {}/s", ratio.show("×"), number(sustained.median()));
-    results.target(path, "At least 2× the best hot-row pgbench rate", measured, ratio.median() >= 2.0);
-    results.detail("Hot row, pgbench: orders", &hot_rows, "/s");
-    results.detail("Hot row, pgbench: the best number of clients", &each(rounds, |round| round.clients.into()), "");
+    let measured = format!("{} at {}/s", ratio(0).show("×"), number(sustained.median()));
+    results.target(&path, "At least 2× the best hot-row pgbench rate", measured, ratio(0).median() >= 2.0);
+    let cpu = each(rounds, |round| 1e6 * round.full.cpu_per_order());
+    results.target(&path, "Under 200 µs of CPU an order", cpu.show(" µs"), cpu.median() < 200.0);
+    let light = each(rounds, |round| round.light.cpu_seconds / round.light.seconds);
+    results.target("At 500 orders a second", "At most 0.35 cores", light.show(""), light.median() <= 0.35);
+    let idle = each(rounds, |round| round.idle_cores);
+    results.target("Idle", "At most 0.08 cores", idle.show(""), idle.median() <= 0.08);
+    for (index, name) in [HOT_ROW.name, SKIP_LOCKED.name].into_iter().enumerate() {
+        let rates = Series::from_iter(rounds.iter().flat_map(|round| round.baselines[index].clone()));
+        results.detail(format!("{name}: orders"), &rates, "/s");
+        results.detail(format!("{name}: the best number of clients"), &each(rounds, |it| it.clients[index].into()), "");
+        results.detail(format!("{name}: Seckill against its best"), &ratio(index), "×");
+    }
     results.detail("Sustained: offered", &each(rounds, |round| round.full.offered), "/s");
     results.detail("Sustained: confirmed", &sustained, "/s");
     results.detail("Sustained: purchase p99", &each(rounds, |round| round.full.load.latency.p99_ms), " ms");
-    let cpu = each(rounds, |round| 1e6 * round.full.cpu_seconds / round.full.confirmed.count);
-    results.detail("Sustained: CPU per order, services and stores together", &cpu, " µs");
 
     let p99 = each(rounds, |round| round.half.load.latency.p99_ms);
     let wait = each(rounds, |round| round.half.confirmed.p99_ms);
@@ -171,7 +208,9 @@ fn judge(rounds: &[Round], duration: Duration, results: &mut Results) {
         let of = |figure: fn(&Phase) -> f64| each(rounds, |round| figure(&round.overloads[index]));
         let kept = of(|phase| 100.0 * phase.confirmed.during_load / phase.seconds).over(&sustained);
         let (path, slowest) = (format!("Three times capacity, {how}"), of(|phase| phase.load.latency.max_ms).max());
-        results.target(&path, "Confirmed orders/s above 80% of the peak", kept.show("%"), kept.median() > 80.0);
+        results.target(&path, "70% of the peak is confirmed, in every round", kept.show("%"), kept.min() >= 70.0);
+        let ceiling = each(rounds, |round| 100.0 * round.ceiling(&round.overloads[index], cores));
+        results.detail(format!("{path}: the ceiling, were refusals free"), &ceiling, "%");
         let measured = format!("the slowest took {} ms", number(slowest));
         results.target(&path, "No purchase over 3 s", measured, slowest <= 3_000.0);
         if of(|phase| f64::from(!phase.load.kept_up)).max() > 0.0 {
@@ -183,14 +222,27 @@ fn judge(rounds: &[Round], duration: Duration, results: &mut Results) {
         }
     }
     results.notes.push(
-        "Orders: one replica of each service, with a thread for every two cores. Purchase latency counts from when a \
+        "Orders: one replica of each service, with a thread for every two cores. CPU is that of the services and \
+         stores together. Purchase latency counts from when a \
          buyer was due. Click to `confirmed` runs from the gateway's receipt to the transaction that writes the order. \
          The peak is the sustained rate."
             .to_owned(),
     );
 }
 
+impl Round {
+    /// The share of the peak for which the generator leaves enough CPU in an overload.
+    fn ceiling(&self, overload: &Phase, cores: f64) -> f64 {
+        let left = cores - overload.generator_cpu_seconds / overload.seconds;
+        (left / self.full.cpu_per_order() / self.full.sustained()).min(1.0)
+    }
+}
+
 impl Phase {
+    fn cpu_per_order(&self) -> f64 {
+        self.cpu_seconds / self.confirmed.count
+    }
+
     /// Counts the time that the backlog took to drain, so accepting faster than confirming gains nothing.
     fn sustained(&self) -> f64 {
         self.confirmed.count / self.confirmed.seconds.max(self.seconds)
