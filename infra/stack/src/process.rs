@@ -116,7 +116,10 @@ impl Process {
 
     /// Runs a step that prepares the process's data.
     pub async fn run(&self, command: Command) -> Result<()> {
-        if self.spawn(command).await?.await?.success() { Ok(()) } else { Err(self.failure("could not be set up")) }
+        let status = self.spawn(command).await?.await?;
+        // Whatever another thread is starting holds a copy of the lock, from its fork to its exec.
+        within(Duration::from_secs(5), || async { !self.is_alive() }).await;
+        if status.success() { Ok(()) } else { Err(self.failure("could not be set up")) }
     }
 
     /// Starts the server that will listen on `ports`, unless it runs, and returns without waiting for it.

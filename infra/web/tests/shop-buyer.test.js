@@ -62,8 +62,9 @@ test('two tabs that open together become one guest', async (t) => {
   const second = await newTab(first);
   await until('both have asked for a session', () => held.length === 2);
   await held[0].continue();
-  const name = await nameOf(first);
-  assert.equal(await nameOf(second), name);
+  // Tabs hear of each other's writes a moment late, so each may show its own guest until the earlier one gives way.
+  await until('both show one guest', async () => (await nameOf(first)) === (await nameOf(second)));
+  assert.equal(await nameOf(await newTab(first)), await nameOf(first));
 });
 
 test('a checkout left open in another tab leads to the order, and buys no second one', async (t) => {

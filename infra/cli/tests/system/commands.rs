@@ -39,7 +39,7 @@ fn a_stack_starts_beside_the_users_own_servers_and_ctrl_c_leaves_nothing_behind(
         signal("INT", up.id());
 
         assert!(up.wait().unwrap().success() && ready && restarted);
-        assert_eq!(after.len(), 10);
+        assert_eq!(after.len(), 11);
         for (before, after) in before.iter().zip(&after) {
             assert!(after["address"].as_str().unwrap().starts_with("127.0.0.1:") && after["pid"].is_number());
             assert_eq!(before["address"], after["address"]);

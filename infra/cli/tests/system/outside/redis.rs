@@ -95,7 +95,9 @@ fn the_documented_permissions_are_the_commands_in_the_source_and_each_that_is_mi
             named += &replica.get("/readyz").await;
         }
         let named = Vec::from_iter(named.split([' ', ',', ':']));
-        assert!(granted.iter().all(|command| named.contains(&command.as_str())), "{named:?}");
+        // Only erasing a buyer needs these two, and a user made for release 0.1.0 lacks them and must still sell.
+        let unnamed = Vec::from_iter(granted.iter().filter(|command| !named.contains(&command.as_str())));
+        assert_eq!(unnamed, ["LPOS", "LSET"], "{named:?}");
     });
 }
 
