@@ -118,7 +118,9 @@ async fn create_refund(provider: Shared, headers: HeaderMap, body: String) -> Re
 async fn list_sessions(provider: Shared, Query(filters): Filters) -> Reply {
     let books = provider.books.lock();
     let wanted = books.sessions.iter().filter(|it| filters.get("status").is_none_or(|status| status == it.status()));
-    page(wanted.map(|it| (it.created, &*it.id, it)).collect(), &filters, |session| books.show(session))
+    page("/v1/checkout/sessions", wanted.map(|it| (it.created, &*it.id, it)).collect(), &filters, |session| {
+        books.show(session)
+    })
 }
 
 async fn list_refunds(provider: Shared, Query(filters): Filters) -> Reply {
@@ -127,7 +129,7 @@ async fn list_refunds(provider: Shared, Query(filters): Filters) -> Reply {
     let sessions = one.as_ref().unwrap_or(&books.sessions).iter();
     let refunds =
         sessions.flat_map(|session| session.refunds.iter().map(move |it| (it.created, &*it.id, (session, it))));
-    page(refunds.collect(), &filters, |(session, refund)| session.show_refund(refund))
+    page("/v1/refunds", refunds.collect(), &filters, |(session, refund)| session.show_refund(refund))
 }
 
 async fn list_events(provider: Shared, Query(filters): Filters) -> Reply {
@@ -135,11 +137,16 @@ async fn list_events(provider: Shared, Query(filters): Filters) -> Reply {
     require(filters.get("type").is_some_and(|kind| kind == KIND), "Only checkout.session.completed events are listed")?;
     let books = provider.books.lock();
     let paid = books.sessions.iter().filter_map(|it| Some((it.paid_at?, &*it.id, it)));
-    page(paid.collect(), &filters, |it| event(KIND, it.paid_at.unwrap_or_default(), books.show(it)))
+    page("/v1/events", paid.collect(), &filters, |it| event(KIND, it.paid_at.unwrap_or_default(), books.show(it)))
 }
 
 /// Each item comes with its time, and with the end of its id. Newest first.
-fn page<T>(mut items: Vec<(i64, &str, T)>, filters: &BTreeMap<String, String>, show: impl Fn(T) -> Value) -> Reply {
+fn page<T>(
+    url: &str,
+    mut items: Vec<(i64, &str, T)>,
+    filters: &BTreeMap<String, String>,
+    show: impl Fn(T) -> Value,
+) -> Reply {
     let figure = |name: &str, default| {
         filters.get(name).map_or(Ok(default), |text| text.parse().map_err(|_| invalid("Invalid integer")))
     };
@@ -152,7 +159,7 @@ fn page<T>(mut items: Vec<(i64, &str, T)>, filters: &BTreeMap<String, String>, s
     };
     let has_more = items.len() > start + limit;
     let data: Vec<_> = items.into_iter().skip(start).take(limit).map(|(.., item)| show(item)).collect();
-    Ok(Json(json!({"object": "list", "data": data, "has_more": has_more})))
+    Ok(Json(json!({"object": "list", "url": url, "data": data, "has_more": has_more})))
 }
 
 fn read_form(headers: &HeaderMap, body: &str) -> Request {

@@ -102,7 +102,8 @@ impl Stripe {
     }
 
     fn post(&self, path: &str) -> RequestBuilder {
-        self.client.post(format!("{}/v1/{path}", self.api))
+        // Stripe's API asks for this type even with no fields.
+        self.client.post(format!("{}/v1/{path}", self.api)).header("content-type", "application/x-www-form-urlencoded")
     }
 
     /// The inner error is the message of a `400`, by which Stripe says that it is well and the request is not.
