@@ -8,7 +8,7 @@ use super::step::Step;
 
 const MAX_ERRORS: f64 = 0.001;
 /// Batching keeps a little waiting at any load. More than this many seconds' worth is a queue.
-const BACKLOG_SECONDS: f64 = 0.3;
+const BACKLOG_SECONDS: f64 = 0.5;
 const LOWEST_RATE: u32 = 10;
 /// After this many long steps are strained, the best short one was no guide, and the rate halves.
 const NEAR_MISSES: usize = 4;
