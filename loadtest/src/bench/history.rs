@@ -72,10 +72,7 @@ async fn figures(testbed: &Testbed, settings: &Settings) -> Result<Figures> {
     let (time, stepper) = (settings.time(Duration::from_secs(10)), Stepper::new(&testbed.deployment, 0.0)?);
     // Kafka's JVM is still compiling after its start, and has no part in history.
     let names = Vec::from_iter(testbed.names().into_iter().filter(|name| *name != "kafka"));
-    let cpu = testbed.cpu_seconds(&names)?;
-    sleep(time).await;
-    let mut figures =
-        vec![("idle CPU, ms a second".to_owned(), (testbed.cpu_seconds(&names)? - cpu) * 1e3 / time.as_secs_f64())];
+    let mut figures = vec![("idle CPU, ms a second".to_owned(), 1e3 * testbed.cores_used(&names, time).await?)];
     for name in SERVICES.into_iter().chain(["redis-stock"]) {
         figures.push((format!("memory of {name}, MB"), testbed.peak_megabytes(name)?));
     }

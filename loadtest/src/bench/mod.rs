@@ -206,6 +206,13 @@ impl Testbed {
         names.iter().map(|name| machine::cpu_seconds(self.pid(name)?).with_context(|| format!("{name} died"))).sum()
     }
 
+    /// Waits for `time`, and gives the cores that these processes used meanwhile.
+    async fn cores_used(&self, names: &[&str], time: Duration) -> Result<f64> {
+        let before = self.cpu_seconds(names)?;
+        tokio::time::sleep(time).await;
+        Ok((self.cpu_seconds(names)? - before) / time.as_secs_f64())
+    }
+
     fn peak_megabytes(&self, name: &str) -> Result<f64> {
         machine::peak_megabytes(self.pid(name)?).with_context(|| format!("{name} died"))
     }

@@ -118,7 +118,9 @@ async fn round(rate: Option<u32>, duration: Duration) -> Result<Round> {
     let (half, _) = offer(&testbed, &stepper, full.sustained() / 2.0, duration).await?;
     let waits = Between(&before, &testbed.admin.overview().await?).dependency_p99();
     let (light, _) = offer(&testbed, &stepper, LIGHT.min(full.sustained()), part(2)).await?;
-    let idle_cores = idle_cores(&testbed, part(3)).await?;
+    // Time for the last orders' notices and points.
+    tokio::time::sleep(part(3) / 2).await;
+    let idle_cores = testbed.cores_used(&testbed.names(), part(3)).await?;
     run_baselines().await?;
     // As long as the run that it is held against, or opening its connections and one vacuum would decide it.
     let overload = || offer(&testbed, &stepper, full.sustained() * 3.0, duration);
@@ -127,14 +129,6 @@ async fn round(rate: Option<u32>, duration: Duration) -> Result<Round> {
     let (shed, _) = overload().await?;
     let clients = [hot_row.clients, skip_locked.clients];
     Ok(Round { baselines, clients, idle_cores, light, full, half, waits, overloads: [limited, shed] })
-}
-
-async fn idle_cores(testbed: &Testbed, duration: Duration) -> Result<f64> {
-    // Time for the last orders' notices and points.
-    tokio::time::sleep(duration / 2).await;
-    let before = testbed.cpu_seconds(&testbed.names())?;
-    tokio::time::sleep(duration).await;
-    Ok((testbed.cpu_seconds(&testbed.names())? - before) / duration.as_secs_f64())
 }
 
 async fn offer(testbed: &Testbed, stepper: &Stepper<'_>, rate: f64, duration: Duration) -> Result<(Phase, Record)> {
