@@ -32,7 +32,9 @@ fn a_count_of_errors_opens_a_breaker_and_a_crowd_then_sends_only_its_probes() {
         let state = async || system.metric("seckill_breaker_state", &[stock]).await;
         let timeouts = async || system.metric("seckill_dependency_calls_total", &[stock, ("outcome", "timeout")]).await;
         let no_trigger = json!({"errorRatio": null, "failureRun": null});
-        system.rules(json!({"guards": {"stock": {"retries": 0, "breaker": no_trigger}}})).await;
+        // Order may not have seen the sale before stock freezes, and then gives it the shortest waiting list.
+        let guards = json!({"stock": {"retries": 0, "breaker": no_trigger}});
+        system.rules(json!({"guards": guards, "waitingList": {"min": 1000}})).await;
         system.stack.freeze("stock-1").unwrap();
         system.rush(&sale, 30).await;
         assert_eq!(state().await, 0.0);
@@ -42,7 +44,9 @@ fn a_count_of_errors_opens_a_breaker_and_a_crowd_then_sends_only_its_probes() {
 
         tokio::time::sleep(2 * SECOND).await;
         let before = timeouts().await;
-        assert!(system.rush(&sale, 100).await.iter().all(|(_, reply)| reply.body["reserved"] == false));
+        for (_, reply) in system.rush(&sale, 100).await {
+            assert_eq!(reply.body["reserved"], false, "{}", reply.body);
+        }
         assert!(timeouts().await - before <= 4.0, "two probes at a time, and two rounds at most");
         system.stack.thaw("stock-1").unwrap();
     });
