@@ -84,6 +84,11 @@ impl Layout {
             ("KAFKA_BROKERS", self.addresses(&self.group("kafka"), Self::front)),
             ("KAFKA_REPLICATION", self.group("kafka").len().to_string()),
         ];
+        // Everything shares this machine, and threads beyond a service's share of it would only wake each other.
+        if std::env::var_os("SECKILL_THREADS").is_none() {
+            let cores = std::thread::available_parallelism().map_or(1, usize::from);
+            settings.push(("THREADS", (cores / 2).max(1).to_string()));
+        }
         if instance.group == "gateway" {
             let limits = match self.proxies_limits_by_caller() {
                 true => format!("redis://{}", listen(self.port_for(instance, "limits-proxy"))),

@@ -79,9 +79,7 @@ pub(super) async fn measure(settings: &Settings, results: &mut Results) -> Resul
 }
 
 async fn round(rate: Option<u32>, duration: Duration) -> Result<Round> {
-    // Everything shares this machine, and threads beyond a service's share of it would only wake each other.
-    let threads = (machine::cores()?.len() / 2).max(1).to_string();
-    let testbed = Testbed::start(&[("SECKILL_THREADS", &threads)]).await?;
+    let testbed = Testbed::start(&[]).await?;
     let (stepper, part) = (Stepper::new(&testbed.deployment, WATCH)?, |n| (duration / n).max(Duration::from_secs(1)));
     let (hot_row, tuned) = Pgbench::tune(&testbed.status.postgres_url, HOT_ROW, part(30)).await?;
     let (skip_locked, _) = Pgbench::tune(&testbed.status.postgres_url, SKIP_LOCKED, part(30)).await?;

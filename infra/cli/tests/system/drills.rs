@@ -22,8 +22,6 @@ fn drill(texts: &[String], environment: &[(&str, &str)]) -> (Option<i32>, Value)
     let files = Vec::from_iter((1..=texts.len()).map(|number| format!("drill-{number}.toml")));
     files.iter().zip(texts).for_each(|(file, text)| fs::write(dir.path().join(file), text).unwrap());
     let mut command = Command::new(BINARY);
-    // A dozen replicas share this machine, and further threads would only wake each other.
-    command.env("SECKILL_THREADS", "1");
     command.current_dir(&dir).envs(environment.iter().copied()).args(["drill", "--json", "report.json"]).args(files);
     let output = command.output().unwrap();
     println!("{}{}", String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
@@ -127,7 +125,7 @@ fn an_upgrade_starts_on_the_older_binary_and_restarts_on_this_one_while_the_rule
         let text = lighter("rolling-restart", &json!({"stack": {"replicas": 1}, "faults": faults}));
         fs::write(dir.path().join("upgrade.toml"), text).unwrap();
         let mut command = Command::new(BINARY);
-        command.env("SECKILL_THREADS", "1").current_dir(&dir).args(["drill", "upgrade.toml", "--from", "older"]);
+        command.current_dir(&dir).args(["drill", "upgrade.toml", "--from", "older"]);
         let output = command.output().unwrap();
         let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
         assert!(output.status.success() && printed.contains("coupon-1 is restarted"), "{printed}");
