@@ -15,13 +15,10 @@ use crate::{
     admin::http_client,
     capacity::{Stepper, limits_raised},
     generator::Signer,
-    machine,
     readings::Between,
     verify_draw,
 };
 
-/// Few enough that the generator's queue, and not the gateway's, holds whoever cannot be served yet.
-const CONNECTIONS: u32 = 512;
 const POLLS: usize = 100_000;
 
 pub(super) const ORDER_RATE: &str = "
@@ -41,8 +38,7 @@ const LONGEST_REOFFER: &str = "
 const PAID: &str = "SELECT sum(quantity)::float8 FROM orders.orders WHERE sale_id = $1 AND status = 'paid'";
 
 pub(super) async fn measure(settings: &Settings, results: &mut Results) -> Result<()> {
-    let threads = (machine::cores()?.len() / 2).max(1).to_string();
-    let testbed = Testbed::start(&[("SECKILL_THREADS", &threads)]).await?;
+    let testbed = Testbed::start(&[]).await?;
     testbed.admin.patch_rules(&limits_raised()).await?;
     let record = million(&testbed, settings, results).await?;
     far_polls(&testbed, &record, results).await?;
@@ -51,18 +47,14 @@ pub(super) async fn measure(settings: &Settings, results: &mut Results) -> Resul
         results.target(format!("A million entries: memory of {service}"), "Under 300 MB", number(peak), peak < 300.0);
     }
     drop(testbed);
-    let testbed = Testbed::start(&[("SECKILL_THREADS", &threads)]).await?;
+    let testbed = Testbed::start(&[]).await?;
     scripts(&testbed, settings, results).await?;
     no_shows(&testbed, settings, results).await
 }
 
 async fn million(testbed: &Testbed, settings: &Settings, results: &mut Results) -> Result<Record> {
-    // Buyers are due at once, and wait in the generator for a connection, so each run goes as fast as it can.
-    let flood = |buyers: u32, draw_after| {
-        let mut scenario = Stepper::new(&testbed.deployment, 0.0)?.scenario(buyers, Duration::from_secs(1));
-        scenario.connections = CONNECTIONS;
-        scenario.behaviour.patience = Duration::from_secs(900);
-        (scenario.behaviour.retry, scenario.behaviour.retries) = (1.0, u8::MAX);
+    let flood = |buyers: u32, draw_after: Option<Duration>| {
+        let mut scenario = Stepper::new(&testbed.deployment, 0.0)?.flood(buyers);
         scenario.sales[0].draw_after = draw_after;
         scenario.sales[0].stock = if draw_after.is_some() { 10 } else { buyers };
         anyhow::Ok(scenario)

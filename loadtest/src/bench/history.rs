@@ -22,36 +22,46 @@ use crate::{
     admin::{http_client, samples},
     capacity::{Stepper, limits_raised},
     generator::Signer,
-    machine,
 };
 
 const MOST: f64 = 1.2;
 const STEADY_RATE: u32 = 500;
+const ROUNDS: u32 = 5;
 
 type Figures = Vec<(String, f64)>;
 
+/// Both stacks are up throughout, and take turns, so that a machine whose speed drifts slows them alike.
 pub(super) async fn measure(settings: &Settings, results: &mut Results) -> Result<()> {
-    let (mut fresh, mut old) = (Vec::new(), Vec::new());
-    for round in 0..settings.rounds.unwrap_or(1) {
-        fresh.push(figures(&start().await?, settings).await?);
-        let testbed = start().await?;
-        fill(&testbed, settings).await?;
-        old.push(figures(&testbed, settings).await?);
-        if round == 0 {
-            back_office(&testbed, settings, results).await?;
-        }
+    let (fresh, old) = (start().await?, start().await?);
+    fill(&old, settings).await?;
+    compare(&[(at_rest(&fresh, settings).await?, at_rest(&old, settings).await?)], results);
+    let mut rounds = Vec::new();
+    for _ in 0..=settings.rounds.unwrap_or(ROUNDS) {
+        rounds.push((selling(&fresh, settings).await?, selling(&old, settings).await?));
     }
-    for (index, (name, _)) in fresh[0].iter().enumerate() {
-        let [fresh, old] = [&fresh, &old].map(|rounds| each(rounds, |figures| figures[index].1));
-        let growth = old.over(&fresh);
-        let measured = format!("{}: from {} to {}", growth.show("×"), number(fresh.median()), number(old.median()));
-        results.target(format!("With history: {name}"), "Within 1.2×", measured, growth.median() <= MOST);
+    // The first round warms the stacks up.
+    compare(&rounds[1..], results);
+    drop(fresh);
+    find_orders(&old, results).await?;
+    export_orders(&old, settings, results).await
+}
+
+/// Each round has the fresh stack's figures, and the old one's.
+fn compare(rounds: &[(Figures, Figures)], results: &mut Results) {
+    for (index, (name, _)) in rounds[0].0.iter().enumerate() {
+        let (fresh, old) = (each(rounds, |round| round.0[index].1), each(rounds, |round| round.1[index].1));
+        judge_growth(format!("With history: {name}"), &fresh, &old, results);
     }
-    Ok(())
+}
+
+fn judge_growth(path: String, before: &Series, after: &Series, results: &mut Results) {
+    let growth = after.over(before);
+    let measured = format!("{}: from {} to {}", growth.show("×"), number(before.median()), number(after.median()));
+    results.target(path, "Within 1.2×", measured, growth.median() <= MOST);
 }
 
 async fn start() -> Result<Testbed> {
-    let testbed = Testbed::start(&[("SECKILL_THREADS", &(machine::cores()?.len() / 2).max(1).to_string())]).await?;
+    let testbed = Testbed::start(&[]).await?;
     testbed.admin.patch_rules(&limits_raised()).await?;
     Ok(testbed)
 }
@@ -68,7 +78,7 @@ async fn fill(testbed: &Testbed, settings: &Settings) -> Result<()> {
 }
 
 /// Each is the worse for being greater.
-async fn figures(testbed: &Testbed, settings: &Settings) -> Result<Figures> {
+async fn at_rest(testbed: &Testbed, settings: &Settings) -> Result<Figures> {
     let (time, stepper) = (settings.time(Duration::from_secs(10)), Stepper::new(&testbed.deployment, 0.0)?);
     // Kafka's JVM is still compiling after its start, and has no part in history.
     let names = Vec::from_iter(testbed.names().into_iter().filter(|name| *name != "kafka"));
@@ -93,17 +103,19 @@ async fn figures(testbed: &Testbed, settings: &Settings) -> Result<Figures> {
     let swept: f64 = samples(&overview, "seckill_repairs_total").map(|(_, sample)| sample.value).sum();
     let live = testbed.figure("SELECT count(*)::float8 FROM stock.ledger WHERE sale_id = $1", "live").await?;
     ensure!(swept <= 2.0 * live, "{swept} orders were published again, and the live sale has only {live}");
-
-    // The first run warms the stack up.
-    let mut rate = 0.0;
-    for time in [time / 2, time] {
-        let (_, record) = Load::start(&testbed.deployment, &stepper.scenario(8_000, time)).await?.finish().await?;
-        stepper.recover().await?;
-        rate = testbed.figure(ORDER_RATE, &record.sales[0]).await?;
-    }
-    figures.push(("µs for each order, at full speed".to_owned(), 1e6 / rate));
-    figures.push((format!("purchase p99 at {STEADY_RATE} a second, ms"), steady_p99(testbed, time).await?));
     Ok(figures)
+}
+
+async fn selling(testbed: &Testbed, settings: &Settings) -> Result<Figures> {
+    let (time, stepper) = (settings.time(Duration::from_secs(5)), Stepper::new(&testbed.deployment, 0.0)?);
+    let p99 = steady_p99(testbed, time).await?;
+    let flood = stepper.flood(settings.size(15_000));
+    let (_, record) = Load::start(&testbed.deployment, &flood).await?.finish().await?;
+    stepper.recover().await?;
+    Ok(vec![
+        ("µs for each order, at full speed".to_owned(), 1e6 / testbed.figure(ORDER_RATE, &record.sales[0]).await?),
+        (format!("purchase p99 at {STEADY_RATE} a second, ms"), p99),
+    ])
 }
 
 async fn steady_p99(testbed: &Testbed, time: Duration) -> Result<f64> {
@@ -129,7 +141,7 @@ async fn seconds_to_sell(testbed: &Testbed) -> Result<f64> {
     }
 }
 
-async fn back_office(testbed: &Testbed, settings: &Settings, results: &mut Results) -> Result<()> {
+async fn find_orders(testbed: &Testbed, results: &mut Results) -> Result<()> {
     let mut times = Vec::new();
     for id in 2..22 {
         let began = Instant::now();
@@ -144,25 +156,38 @@ async fn back_office(testbed: &Testbed, settings: &Settings, results: &mut Resul
         format!("{} ms, the slowest of 20", number(slowest)),
         slowest < 50.0,
     );
+    Ok(())
+}
 
-    let time = settings.time(Duration::from_secs(20));
-    let alone = steady_p99(testbed, time).await?;
-    let memory = || Ok::<_, anyhow::Error>(testbed.peak_megabytes("gateway-1")? + testbed.peak_megabytes("order-1")?);
+async fn export_orders(testbed: &Testbed, settings: &Settings, results: &mut Results) -> Result<()> {
+    let (time, mut rounds) = (settings.time(Duration::from_secs(5)), Vec::new());
+    for _ in 0..settings.rounds.unwrap_or(ROUNDS) {
+        let alone = steady_p99(testbed, time).await?;
+        let exporting = async {
+            loop {
+                export(testbed).await?;
+            }
+        };
+        let beside = tokio::select! { p99 = steady_p99(testbed, time) => p99?, failed = exporting => return failed };
+        rounds.push((alone, beside));
+    }
+    let (alone, beside) = (each(&rounds, |round| round.0), each(&rounds, |round| round.1));
+    judge_growth("Exporting a million orders: purchase p99, ms".to_owned(), &alone, &beside, results);
+
+    // The peaks that the buyers left would hide what the export takes.
+    let exporters = ["gateway-1", "order-1"];
+    for name in exporters {
+        testbed.stack.kill(name).await?;
+        testbed.stack.start(name).await?;
+    }
+    Stepper::new(&testbed.deployment, 0.0)?.recover().await?;
+    let memory = || exporters.iter().map(|name| testbed.peak_megabytes(name)).sum::<Result<f64>>();
     let (before, began) = (memory()?, Instant::now());
-    // The buyers take memory too, so what the export takes shows only once they have left.
-    let buyers = async { Ok((steady_p99(testbed, time).await?, memory()?)) };
-    let (rows, (beside, early)) = tokio::try_join!(export(testbed), buyers)?;
+    let rows = export(testbed).await?;
     ensure!(rows == settings.size(1_000_000) as usize, "the export has {rows} rows");
-    let (growth, seconds) = (memory()? - early, began.elapsed().as_secs());
-    let measured = format!(
-        "peak up by {} MB in the first {} s, with the buyers, and by {} MB in the rest of its {seconds} s",
-        number(early - before),
-        time.as_secs(),
-        number(growth)
-    );
+    let growth = memory()? - before;
+    let measured = format!("peak up by {} MB, in {} s", number(growth), began.elapsed().as_secs());
     results.target("Exporting a million orders: memory of gateway and order", "Constant", measured, growth < 10.0);
-    let measured = format!("from {} to {} ms", number(alone), number(beside));
-    results.target("Exporting a million orders: purchase p99", "Within 1.2×", measured, beside <= alone * MOST);
     Ok(())
 }
 

@@ -126,6 +126,16 @@ impl<'a> Stepper<'a> {
         }
     }
 
+    /// Buyers who are all due at once, so that the run goes as fast as it can.
+    pub(crate) fn flood(&self, buyers: u32) -> Scenario {
+        let mut scenario = self.scenario(buyers, Duration::from_secs(1));
+        // Few enough that the generator's queue, and not the gateway's, holds whoever cannot be served yet.
+        scenario.connections = 512;
+        scenario.behaviour.patience = Duration::from_secs(900);
+        (scenario.behaviour.retry, scenario.behaviour.retries) = (1.0, u8::MAX);
+        scenario
+    }
+
     /// Waits until Kafka holds no backlog, or no more than other traffic keeps there.
     pub async fn drain(&self) -> Result<()> {
         let deadline = Instant::now() + RECOVERY_TIMEOUT;
