@@ -30,9 +30,10 @@ const LATE_POLL_TIMEOUT: Duration = Duration::from_millis(100);
 /// A poll that is this late is not waited for at all.
 const POLL_GIVEN_UP_AFTER: Duration = Duration::from_secs(1);
 
-/// How long a later arrival waits for those ahead of it, before it joins them.
-const OUTWAIT_TIMEOUT: Duration = Duration::from_millis(500);
-const OUTWAIT_POLL: Duration = Duration::from_millis(25);
+/// How long a later arrival waits for those ahead of it, before it joins them. A busy sale's list empties only if two
+/// rounds of serving fit in this time.
+const OUTWAIT_TIMEOUT: Duration = Duration::from_millis(1_200);
+const OUTWAIT_POLL: Duration = Duration::from_millis(50);
 
 const MAX_BATCH: usize = 500;
 const LINGER: Duration = Duration::from_millis(50);
