@@ -6,7 +6,6 @@
 
 mod admin;
 mod bans;
-mod batch_window;
 mod buyers;
 mod catalog;
 mod clients;

@@ -17,7 +17,7 @@ const ROWS: [&[&str]; 6] = [
     &["fault_injection"],
     &["bans", "catalog", "decision_log", "fleet", "identity"],
     &["clients", "http"],
-    &["batch_window", "config", "metrics_help", "nginx", "request_id"],
+    &["config", "metrics_help", "nginx", "request_id"],
 ];
 
 fn row(module: &str) -> usize {

@@ -41,6 +41,7 @@ pub(crate) fn api(orders: Arc<Orders>) -> Api<Orders> {
 
 async fn pay(orders: Arc<Orders>, call: Pay, request: RequestContext) -> Result<Order, Problem> {
     read::require_owner(&orders, &call.order_id, &call.buyer)?;
+    orders.payment_window.wait().await;
     orders.cashier.pay(&call.order_id, call.seen, &request).await
 }
 
@@ -56,6 +57,7 @@ async fn check_out(orders: Arc<Orders>, call: StartCheckout, request: RequestCon
 
 async fn cancel(orders: Arc<Orders>, call: Cancel, request: RequestContext) -> Result<Order, Problem> {
     read::require_owner(&orders, &call.order_id, &call.buyer)?;
+    orders.payment_window.wait().await;
     orders.cashier.cancel(&call.order_id, &request).await
 }
 
@@ -65,7 +67,7 @@ async fn hear_webhook(orders: Arc<Orders>, call: HearWebhook, request: RequestCo
     let webhook = guarded.provider.read_webhook(&call.headers, &call.body, Utc::now());
     let webhook = webhook.ok_or_else(|| Problem::invalid("the webhook's signature is wrong or too old"))?;
     if let Some(order) = &webhook.order_id {
-        orders.store.wake_checkout(request.deadline, order).await?;
+        orders.cashier.checkouts.store.wake_checkout(request.deadline, order).await?;
     }
     Ok(webhook.reply)
 }

@@ -53,6 +53,7 @@ use std::{process::ExitCode, sync::Arc, time::Duration};
 
 use seckill_contract::{demo, operations::Service, topics};
 use seckill_messaging::{Kafka, KafkaSettings, outbox::Outbox};
+use seckill_resilience::BatchWindow;
 use seckill_runtime::{Database, Secret, ServiceContext, Settings};
 
 use crate::{
@@ -150,6 +151,8 @@ struct Orders {
     store: Store,
     lookup: Arc<Lookup>,
     cashier: Cashier,
+    /// A stream of payments and cancellations shares its transactions.
+    payment_window: BatchWindow,
     kafka: Kafka,
     waiting_list: WaitingList,
     draws: Draws,
@@ -176,17 +179,15 @@ impl Orders {
         let stock = StockClient::new(context, &config.stock_peers)?;
         let coupon = CouponClient::new(context, &config.coupon_peers)?;
         let lookup = Arc::new(Lookup::new(store.clone()));
-        let checkouts = Arc::new(Checkouts {
-            store: store.clone(),
-            provider: provider.map(|it| GuardedProvider::new(context, &store, it, config.payment_calls_per_second)),
-            payments,
-            grace: Duration::from_secs(config.payment_grace_seconds.into()),
-        });
+        let provider = provider.map(|it| GuardedProvider::new(context, &store, it, config.payment_calls_per_second));
+        let grace = Duration::from_secs(config.payment_grace_seconds.into());
+        let checkouts = Arc::new(Checkouts::new(&store, provider, payments, grace));
         let pay_and_cancel = PayAndCancel::new(&store);
         Ok(Arc::new_cyclic(|orders| Self {
             context: context.clone(),
             ids: Ids::new(&secret),
             cashier: Cashier { lookup: lookup.clone(), pay_and_cancel, checkouts, is_demo: context.is_demo() },
+            payment_window: BatchWindow::new(Duration::from_millis(25)..=Duration::from_millis(100)),
             lookup,
             waiting_list: WaitingList::new(&store),
             draws: Draws::new(DrawStore(store.database.clone()), orders.clone()),

@@ -77,7 +77,7 @@ impl Cashier {
         let Some(row) = row else { return Err(wrong_state(None)) };
         let (Checkouts { store, provider, grace, .. }, order, deadline) =
             (&*self.checkouts, &row.order_id, request.deadline);
-        let mut checkout = store.checkout(deadline, order).await?;
+        let mut checkout = self.checkouts.read(order, deadline).await?;
         if is_payable(&row) && checkout.as_ref().is_none_or(|it| it.state == CheckoutState::Closed) {
             if row.amount_cents == Cents::ZERO {
                 return self.mark_paid(order, Cents::ZERO, request).await.map(|_| Checkout::new(None));
@@ -96,14 +96,14 @@ impl Cashier {
                     Err(_) => return Err(provider_is_busy()),
                 }
             }
-            checkout = store.checkout(deadline, order).await?;
+            checkout = self.checkouts.read(order, deadline).await?;
         }
         while checkout
             .as_ref()
             .is_some_and(|it| it.state == CheckoutState::Opening && Utc::now() < it.heard_at + FIRST_REQUEST_TIME)
         {
             sleep(FIRST_REQUEST_POLL).await;
-            checkout = store.checkout(deadline, order).await?;
+            checkout = self.checkouts.read(order, deadline).await?;
         }
 
         let Some(checkout) = checkout else {
@@ -142,7 +142,7 @@ impl Cashier {
         self.close_checkout(order, deadline).await?;
         let intent = NewIntent { state: CheckoutState::Charging, title: "", return_url: None, grace: *grace };
         if store.intend(deadline, order, &intent).await?
-            && let Some(checkout) = store.checkout(deadline, order).await?
+            && let Some(checkout) = self.checkouts.read(order, deadline).await?
         {
             let charge = tokio::time::timeout(deadline.remaining(), payments.charge(order, checkout.amount));
             match charge.await.map_err(|_| Reason::OutcomeUnknown)? {

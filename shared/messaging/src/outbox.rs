@@ -12,7 +12,7 @@ use seckill_resilience::CallError;
 use seckill_runtime::{Database, Work, http::RequestContext, telemetry};
 use serde::Serialize;
 use sqlx::{AssertSqlSafe, PgConnection, SqlSafeStr, SqlStr, pool::PoolConnection};
-use tokio::sync::Notify;
+use tokio::{sync::Notify, time::sleep};
 
 use crate::Kafka;
 
@@ -41,6 +41,9 @@ const OWED: &str = "SELECT coalesce(sum(events), 0) FROM SCHEMA.outbox WHERE pub
 const MARK_PUBLISHED: &str = "UPDATE SCHEMA.outbox SET published_in = $2 WHERE id = ANY ($1)";
 
 const NEXT_GENERATION: &str = "UPDATE SCHEMA.outbox_generation SET generation = generation + 1";
+
+/// After publishing less than a full batch. Every consumer pays for each batch, however small.
+const REST: Duration = Duration::from_millis(150);
 
 /// One topic's outbox. It needs the tables `outbox` and `outbox_generation` in the service's schema, as order's first
 /// migration makes them.
@@ -128,7 +131,11 @@ impl Relay {
             async move { query.execute(&mut *db).await }
         };
         self.database.run(deadline, mark).await?;
-        Ok(Work::after(records.len(), batch))
+        let work = Work::after(records.len(), batch);
+        if work == Work::Done {
+            sleep(REST).await;
+        }
+        Ok(work)
     }
 
     async fn keep_up(self) -> Result<Work, CallError> {

@@ -11,7 +11,7 @@
 //! | Keep to a dependency's quota | [`Throttle`] | |
 //! | Do all of that for one dependency | [`Guard`], with a [`Deadline`] | |
 //! | Choose among its replicas | [`Balancer`] | |
-//! | Turn many concurrent calls into one | [`Batcher`] | |
+//! | Turn many concurrent calls into one | [`Batcher`], [`BatchWindow`] | |
 //!
 //! The feature `redis`, on by default, adds the limiters that hold across replicas.
 //!
@@ -21,6 +21,7 @@
 #![warn(missing_docs)]
 
 pub mod balancer;
+pub mod batch_window;
 pub mod batcher;
 pub mod bulkhead;
 pub mod circuit_breaker;
@@ -40,6 +41,7 @@ mod rules;
 mod tests;
 
 pub use balancer::{Balancer, Picked};
+pub use batch_window::BatchWindow;
 pub use batcher::Batcher;
 pub use bulkhead::Bulkhead;
 pub use circuit_breaker::{BreakerState, CircuitBreaker};

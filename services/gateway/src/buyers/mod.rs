@@ -16,7 +16,7 @@ use std::{sync::Arc, time::Duration};
 use anyhow::Context;
 use axum::{Extension, Router, extract::Request, middleware::map_request};
 use seckill_contract::rules::{Protection, Rules};
-use seckill_resilience::SharedStore;
+use seckill_resilience::{BatchWindow, SharedStore};
 use seckill_runtime::{Redis, Secret, ServiceContext, http::bind};
 use tower::ServiceBuilder;
 
@@ -97,6 +97,8 @@ fn start(context: &ServiceContext, needs: &Needs) -> (Router, Arc<Purchases>) {
     let degradation = Arc::new(Degradation::new(context, clients, catalog, &needs.limit_store));
     let captchas = Arc::new(Captchas::new(&needs.captcha_secret));
     let sampler = Arc::new(Sampler::new(&context.rules));
+    // Purchases, polls and payments go on together, so that every process behind the gateway wakes once for many.
+    let window = Arc::new(BatchWindow::new(Duration::from_millis(15)..=Duration::from_millis(40)));
     let purchases = Purchases::start(
         context,
         &clients.order,
@@ -104,6 +106,7 @@ fn start(context: &ServiceContext, needs: &Needs) -> (Router, Arc<Purchases>) {
         catalog,
         &needs.bans,
         &limits,
+        &window,
         &degradation,
         &captchas,
         &sampler,
@@ -122,8 +125,8 @@ fn start(context: &ServiceContext, needs: &Needs) -> (Router, Arc<Purchases>) {
         .merge(sessions::routes(context, identity, &limits, catalog, &degradation, &captchas))
         .merge(sales::routes(context, &clients.coupon, &limits, catalog, &degradation))
         .merge(draws::routes(context, &clients.order_status, &limits, catalog))
-        .merge(orders::routes(context, &clients.order_status, &limits, &sampler, catalog, fleet))
-        .merge(checkout::routes(context, &clients.checkout, &limits))
+        .merge(orders::routes(context, &clients.order_status, &limits, &window, &sampler, catalog, fleet))
+        .merge(checkout::routes(context, &clients.checkout, &limits, &window))
         .merge(notices::routes(context, clients, &limits))
         .merge(stream::routes(context, &clients.notify, &limits, &degradation))
         .layer(Extension(identity.clone()))

@@ -17,6 +17,7 @@ use seckill_contract::{
     error::Reason,
     internal::stock::{self, ReadSoldOutLease},
 };
+use seckill_resilience::BatchWindow;
 use seckill_runtime::{
     Tasks,
     http::{BatchClient, RequestContext, ServiceClient},
@@ -25,8 +26,6 @@ use tokio::{
     sync::Notify,
     time::{Instant, timeout_at},
 };
-
-use crate::batch_window::BatchWindow;
 
 /// How long requests wait for a lease.
 const WAIT_TIMEOUT: Duration = Duration::from_millis(100);
@@ -71,7 +70,11 @@ struct Lease {
 
 impl LeaseClient {
     pub fn new(order: &ServiceClient, tasks: &Tasks) -> Self {
-        Self { calls: BatchClient::new(order), window: BatchWindow::new(BATCH_WINDOW), tasks: tasks.clone() }
+        Self {
+            calls: BatchClient::new(order),
+            window: BatchWindow::new(BATCH_WINDOW..=BATCH_WINDOW),
+            tasks: tasks.clone(),
+        }
     }
 }
 

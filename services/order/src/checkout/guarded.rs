@@ -3,9 +3,13 @@
 
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use seckill_resilience::{BreakerRule, CallError, Cause, Deadline, GuardRule};
 use seckill_runtime::{GuardedDependency, ServiceContext};
-use tokio::time::sleep;
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, sleep_until, timeout_at},
+};
 
 use super::{
     Purpose,
@@ -18,6 +22,10 @@ pub(crate) struct GuardedProvider {
     pub(crate) calls_per_second: u32,
     dependency: GuardedDependency,
     store: Store,
+    /// No turn is free before then, so a crowd is refused with no query.
+    taken_until: Mutex<Instant>,
+    /// More callers than these would only wait for the row's lock, each holding a connection.
+    asking: Semaphore,
 }
 
 /// How long a call may wait for its turn. One that may wait longer gets a turn when others get none.
@@ -46,7 +54,14 @@ impl GuardedProvider {
             BreakerRule { failure_run: Some(5), open_ms: 2_000, max_open_ms: 5_000, ..BreakerRule::default() };
         let rule = GuardRule { timeout_ms: 5_000, max_in_flight: 256, breaker, ..GuardRule::default() };
         let dependency = context.dependencies.declare("payments", rule);
-        Self { provider, calls_per_second, dependency, store: store.clone() }
+        Self {
+            provider,
+            calls_per_second,
+            dependency,
+            store: store.clone(),
+            taken_until: Mutex::new(Instant::now()),
+            asking: Semaphore::new(2),
+        }
     }
 
     pub(crate) fn is_degraded(&self) -> bool {
@@ -59,10 +74,7 @@ impl GuardedProvider {
         deadline: Deadline,
         call: impl Fn(&'a dyn Provider) -> Answer<'a, T>,
     ) -> Result<T, CallError> {
-        let patience = patience.min(deadline.remaining() / 2);
-        let turn =
-            self.store.take_turn(deadline, self.calls_per_second, patience).await.map_err(CallError::not_done)?;
-        sleep(turn.ok_or(Cause::Paced)?).await;
+        sleep_until(self.take_turn(patience, deadline).await?).await;
         let answer = self.dependency.call(deadline, |_| call(&*self.provider)).await;
         if let Err(error) = &answer
             && error.cause == Cause::Throttled
@@ -70,5 +82,19 @@ impl GuardedProvider {
             self.store.slow_down(deadline, error.retry_after().unwrap_or_default()).await?;
         }
         answer
+    }
+
+    async fn take_turn(&self, patience: Duration, deadline: Deadline) -> Result<Instant, CallError> {
+        let _asking = timeout_at(deadline.instant(), self.asking.acquire()).await.map_err(|_| Cause::Paced)?;
+        let patience = patience.min(deadline.remaining() / 2);
+        if *self.taken_until.lock() > Instant::now() + patience {
+            return Err(Cause::Paced.into());
+        }
+        let wait =
+            self.store.take_turn(deadline, self.calls_per_second, patience).await.map_err(CallError::not_done)?;
+        let turn = Instant::now() + wait.unwrap_or(patience + Duration::from_secs(1) / self.calls_per_second);
+        let mut taken_until = self.taken_until.lock();
+        *taken_until = turn.max(*taken_until);
+        wait.map(|_| turn).ok_or_else(|| Cause::Paced.into())
     }
 }

@@ -15,7 +15,8 @@ use std::time::Duration;
 
 use chrono::Utc;
 use seckill_contract::{Cents, OrderId, Time};
-use seckill_resilience::{CallError, Cause, Deadline};
+use seckill_resilience::{Batcher, CallError, Cause, Deadline};
+use seckill_runtime::http::RequestContext;
 
 use self::{
     guarded::{GuardedProvider, Urgency},
@@ -27,8 +28,12 @@ use crate::{
     store::{CheckoutRow, Store},
 };
 
+/// A crowd at the checkout leaves the other connections to PostgreSQL for polling and confirming.
+const CONNECTIONS: usize = 3;
+
 pub(crate) struct Checkouts {
     pub(crate) store: Store,
+    reads: Batcher<OrderId, Result<Option<CheckoutRow>, CallError>>,
     pub(crate) provider: Option<GuardedProvider>,
     /// For `POST …/payment`.
     pub(crate) payments: Box<dyn Payments>,
@@ -60,6 +65,33 @@ pub(crate) enum Left {
 }
 
 impl Checkouts {
+    pub(crate) fn new(
+        store: &Store,
+        provider: Option<GuardedProvider>,
+        payments: Box<dyn Payments>,
+        grace: Duration,
+    ) -> Self {
+        let read_all = {
+            let store = store.clone();
+            move |orders: Vec<OrderId>| {
+                let store = store.clone();
+                async move { store.checkouts(RequestContext::background().deadline, &orders).await }
+            }
+        };
+        Self {
+            store: Store { database: store.database.with_at_most(CONNECTIONS), ..store.clone() },
+            reads: Batcher::new(500, Duration::from_millis(50), read_all),
+            provider,
+            payments,
+            grace,
+        }
+    }
+
+    /// The order's checkout, as it stands after this call began.
+    pub(crate) async fn read(&self, order: &OrderId, deadline: Deadline) -> Result<Option<CheckoutRow>, CallError> {
+        deadline.bound(self.reads.call(order.clone())).await.flatten().map_err(CallError::not_done)
+    }
+
     /// Brings an order and what the provider holds for it into agreement.
     pub(crate) async fn resolve(
         &self,
@@ -68,7 +100,7 @@ impl Checkouts {
         deadline: Deadline,
     ) -> Result<Left, CallError> {
         loop {
-            let Some(checkout) = self.store.checkout(deadline, order).await? else { return Ok(Left::Until(None)) };
+            let Some(checkout) = self.read(order, deadline).await? else { return Ok(Left::Until(None)) };
             let step = next_step(&checkout, purpose, Utc::now());
             match self.take(step, &checkout, purpose, deadline).await {
                 Ok(Some(left)) => return Ok(left),

@@ -54,40 +54,52 @@ pub(crate) struct NewIntent<'a> {
 }
 
 impl Store {
-    pub(crate) async fn checkout(&self, deadline: Deadline, order: &OrderId) -> Result<Option<CheckoutRow>, CallError> {
+    /// Each order's checkout, if it has one. A row that cannot be read is an error for its own order alone.
+    pub(crate) async fn checkouts(
+        &self,
+        deadline: Deadline,
+        orders: &[OrderId],
+    ) -> Result<Vec<Result<Option<CheckoutRow>, CallError>>, CallError> {
+        let ids = &Vec::from_iter(orders.iter().map(OrderId::as_str));
         let read = self.database.run(deadline, |mut db| async move {
             let query = sqlx::query!(
-                r#"SELECT state AS "state: CheckoutState", checkouts.amount_cents, title, return_url, attempt, session_id, url,
-                          payment_id, paid_order, latest_pay_by + grace AS "not_after!", heard_at, was_cut_off, status,
-                          refund_cents, pay_by, (SELECT currency FROM orders.currencies WHERE sale_id = orders.sale_id)
-                   FROM orders.checkouts JOIN orders.orders USING (order_id) WHERE order_id = $1"#,
-                order.as_str(),
+                r#"SELECT order_id, state AS "state: CheckoutState", checkouts.amount_cents, title, return_url, attempt,
+                          session_id, url, payment_id, paid_order, latest_pay_by + grace AS "not_after!", heard_at,
+                          was_cut_off, status, refund_cents, pay_by,
+                          (SELECT currency FROM orders.currencies WHERE sale_id = orders.sale_id)
+                   FROM orders.checkouts JOIN orders.orders USING (order_id)
+                   WHERE checkouts.order_id = ANY ($1) AND orders.order_id = ANY ($1)"#,
+                ids as &[&str],
             );
-            query.fetch_optional(&mut *db).await
+            query.fetch_all(&mut *db).await
         });
-        let Some(row) = read.await.map_err(CallError::not_done)? else { return Ok(None) };
-        let parse = || {
-            Ok::<_, InvalidValue>(CheckoutRow {
-                order_id: order.clone(),
-                state: row.state,
-                amount: row.amount_cents.try_into()?,
-                currency: row.currency.map(Currency::try_from).transpose()?.unwrap_or_default(),
-                title: row.title,
-                return_url: row.return_url,
-                attempt: row.attempt,
-                session_id: row.session_id,
-                url: row.url,
-                payment_id: row.payment_id,
-                paid_order: row.paid_order,
-                not_after: row.not_after,
-                heard_at: row.heard_at,
-                was_cut_off: row.was_cut_off,
-                order_status: row.status.try_into()?,
-                order_refund: row.refund_cents.try_into()?,
-                pay_by: row.pay_by,
-            })
-        };
-        parse().map(Some).map_err(|error| CallError::failed(error).not_done())
+        let mut found = HashMap::new();
+        for row in read.await? {
+            let order_id = row.order_id.clone();
+            let parse = || {
+                Ok::<_, InvalidValue>(CheckoutRow {
+                    order_id: row.order_id.try_into()?,
+                    state: row.state,
+                    amount: row.amount_cents.try_into()?,
+                    currency: row.currency.map(Currency::try_from).transpose()?.unwrap_or_default(),
+                    title: row.title,
+                    return_url: row.return_url,
+                    attempt: row.attempt,
+                    session_id: row.session_id,
+                    url: row.url,
+                    payment_id: row.payment_id,
+                    paid_order: row.paid_order,
+                    not_after: row.not_after,
+                    heard_at: row.heard_at,
+                    was_cut_off: row.was_cut_off,
+                    order_status: row.status.try_into()?,
+                    order_refund: row.refund_cents.try_into()?,
+                    pay_by: row.pay_by,
+                })
+            };
+            found.insert(order_id, parse().map_err(CallError::failed));
+        }
+        Ok(ids.iter().map(|id| found.get(*id).cloned().transpose()).collect())
     }
 
     /// True if the order could still be paid, and had no other intent. This fixes the amount. The jobs take it up a

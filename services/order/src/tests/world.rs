@@ -82,12 +82,8 @@ impl World {
         }
         let outbox = Outbox::start(&Kafka::open(&context, &flags.kafka).unwrap(), &database, topics::EVENTS);
         let (store, provider) = (Store { database, standby: None, outbox }, Faulty::default());
-        let checkouts = Checkouts {
-            provider: Some(GuardedProvider::new(&context, &store, Box::new(provider.clone()), 1_000_000)),
-            store: store.clone(),
-            payments: Box::new(DemoPayments),
-            grace: Duration::from_secs(3_600),
-        };
+        let guarded = GuardedProvider::new(&context, &store, Box::new(provider.clone()), 1_000_000);
+        let checkouts = Checkouts::new(&store, Some(guarded), Box::new(DemoPayments), Duration::from_secs(3_600));
         let (lookup, pay_and_cancel) = (Arc::new(Lookup::new(store.clone())), PayAndCancel::new(&store));
         Self {
             provider,
@@ -136,7 +132,7 @@ impl World {
             Event::PayInOneCall => {
                 let _ = cashier.pay(order, None, &request).await;
                 let by_checkout =
-                    checkouts.store.checkout(request.deadline, order).await.unwrap().is_some_and(|it| it.paid_order);
+                    checkouts.read(order, request.deadline).await.unwrap().is_some_and(|it| it.paid_order);
                 self.was_paid_in_one_call.set(self.row(order).await.net_paid().get() > 0 && !by_checkout);
             }
             Event::Cancel => drop(cashier.cancel(order, &request).await),

@@ -9,7 +9,7 @@ mod entrants;
 mod forward;
 mod layers;
 
-use std::{borrow::Cow, sync::Arc, time::Duration};
+use std::{borrow::Cow, sync::Arc};
 
 use http::HeaderMap;
 use seckill_contract::{
@@ -18,7 +18,7 @@ use seckill_contract::{
     operations::Step,
     orders::{Accepted, PurchaseBody},
 };
-use seckill_resilience::{Limit, Token};
+use seckill_resilience::{BatchWindow, Limit, Token};
 use seckill_runtime::{
     LiveRules, Redis, ServiceContext,
     http::{BatchClient, ServiceClient},
@@ -33,15 +33,11 @@ use self::{
 use super::{captcha::Captchas, degradation::Degradation, limits::Limits, sampling::Sampler};
 use crate::{
     bans::Bans,
-    batch_window::BatchWindow,
     catalog::{Catalog, Listing},
     decision_log::DecisionLog,
     http::{Arrival, AtStep, Refused},
     identity::Buyer,
 };
-
-/// A stream of purchases goes on in groups, so that every process behind the gateway wakes once for many.
-const BATCH_WINDOW: Duration = Duration::from_millis(15);
 
 /// Takes purchases.
 pub(super) struct Purchases {
@@ -50,7 +46,7 @@ pub(super) struct Purchases {
     catalog: Arc<Catalog>,
     bans: Arc<Bans>,
     limits: Arc<Limits>,
-    window: BatchWindow,
+    window: Arc<BatchWindow>,
     concurrency_limit: ConcurrencyLimit,
     entrants: Entrants,
     captchas: Arc<Captchas>,
@@ -162,6 +158,7 @@ impl Purchases {
         catalog: &Arc<Catalog>,
         bans: &Arc<Bans>,
         limits: &Arc<Limits>,
+        window: &Arc<BatchWindow>,
         degradation: &Arc<Degradation>,
         captchas: &Arc<Captchas>,
         sampler: &Arc<Sampler>,
@@ -173,7 +170,7 @@ impl Purchases {
             catalog: catalog.clone(),
             bans: bans.clone(),
             limits: limits.clone(),
-            window: BatchWindow::new(BATCH_WINDOW),
+            window: window.clone(),
             concurrency_limit: ConcurrencyLimit::new(),
             entrants: Entrants::new(),
             captchas: captchas.clone(),

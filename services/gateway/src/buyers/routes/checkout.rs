@@ -12,6 +12,7 @@ use seckill_contract::{
     internal::order::{HearWebhook, StartCheckout},
     orders::{Checkout, CheckoutBody},
 };
+use seckill_resilience::BatchWindow;
 use seckill_runtime::{
     ServiceContext,
     http::{RequestContext, ServiceClient},
@@ -28,13 +29,23 @@ pub(in crate::buyers) struct CheckoutRoutes {
     load_shedder: LoadShedder,
     order: ServiceClient,
     limits: Arc<Limits>,
+    window: Arc<BatchWindow>,
 }
 
 type Shared = State<Arc<CheckoutRoutes>>;
 
-pub(in crate::buyers) fn routes(context: &ServiceContext, order: &ServiceClient, limits: &Arc<Limits>) -> Router {
-    let state =
-        CheckoutRoutes { load_shedder: context.load_shedder.clone(), order: order.clone(), limits: limits.clone() };
+pub(in crate::buyers) fn routes(
+    context: &ServiceContext,
+    order: &ServiceClient,
+    limits: &Arc<Limits>,
+    window: &Arc<BatchWindow>,
+) -> Router {
+    let state = CheckoutRoutes {
+        load_shedder: context.load_shedder.clone(),
+        order: order.clone(),
+        limits: limits.clone(),
+        window: window.clone(),
+    };
     Router::new()
         .route("/api/v1/orders/{orderId}/checkout", post(check_out))
         .route("/api/v1/payments/webhook", post(hear_webhook))
@@ -90,6 +101,7 @@ pub(in crate::buyers) async fn hear_webhook(
 impl CheckoutRoutes {
     async fn relay<C: Call>(&self, call: &C, request: &RequestContext) -> Result<C::Reply, Problem> {
         let _in_flight = self.load_shedder.admit(C::PRIORITY)?;
+        self.window.wait().await;
         self.order.relay(call, request, |_| true).await?
     }
 }

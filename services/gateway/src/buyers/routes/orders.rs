@@ -16,7 +16,7 @@ use seckill_contract::{
     },
     orders::{MAX_PAGE, Order, Orders, PaymentBody},
 };
-use seckill_resilience::CallError;
+use seckill_resilience::{BatchWindow, CallError};
 use seckill_runtime::{
     ServiceContext,
     http::{BatchClient, RequestContext, ServiceClient},
@@ -40,6 +40,7 @@ pub(in crate::buyers) struct OrderRoutes {
     order: ServiceClient,
     polls: BatchClient<ReadOrder>,
     limits: Arc<Limits>,
+    window: Arc<BatchWindow>,
     sampler: Arc<Sampler>,
     catalog: Arc<Catalog>,
     fleet: Arc<Fleet>,
@@ -51,6 +52,7 @@ pub(in crate::buyers) fn routes(
     context: &ServiceContext,
     order: &ServiceClient,
     limits: &Arc<Limits>,
+    window: &Arc<BatchWindow>,
     sampler: &Arc<Sampler>,
     catalog: &Arc<Catalog>,
     fleet: &Arc<Fleet>,
@@ -60,6 +62,7 @@ pub(in crate::buyers) fn routes(
         order: order.clone(),
         polls: BatchClient::new(order),
         limits: limits.clone(),
+        window: window.clone(),
         sampler: sampler.clone(),
         catalog: catalog.clone(),
         fleet: fleet.clone(),
@@ -174,6 +177,7 @@ async fn read<C: Call>(
     relay: impl Future<Output = Result<Result<C::Reply, Problem>, CallError>>,
 ) -> Answer<C::Reply> {
     let _in_flight = state.load_shedder.admit(C::PRIORITY)?;
+    state.window.wait().await;
     state.limits.pass_buyer(buyer).await?;
     match flat(relay.await) {
         // A read has no outcome to be unsure of.
@@ -190,6 +194,7 @@ async fn change<C: Call>(
     mut request: RequestContext,
 ) -> Answer<C::Reply> {
     let _in_flight = state.load_shedder.admit(C::PRIORITY)?;
+    state.window.wait().await;
     state.limits.pass_buyer(buyer).await?;
     let trace = state.sampler.sample(&mut request, name);
     let answer = flat(state.order.relay(&call, &request, |_| false).await);

@@ -13,9 +13,12 @@ use anyhow::Context;
 use arc_swap::ArcSwapOption;
 use metrics::counter;
 use seckill_contract::rules::Dependency;
-use seckill_resilience::{CallError, Deadline};
+use seckill_resilience::{CallError, Cause, Deadline};
 use sqlx::{Postgres, migrate::Migrator, pool::PoolConnection};
-use tokio::time::sleep;
+use tokio::{
+    sync::Semaphore,
+    time::{sleep, timeout_at},
+};
 use tracing::Instrument;
 
 use self::{
@@ -32,6 +35,8 @@ const SLOW_QUERY: Duration = Duration::from_millis(100);
 pub struct Database {
     shared: Arc<Shared>,
     guarded: GuardedDependency,
+    /// The connections that this handle may use, if not all.
+    share: Option<Arc<Semaphore>>,
 }
 
 struct Shared {
@@ -74,12 +79,18 @@ impl Database {
 
     fn unconnected(context: &ServiceContext, dependency: Dependency, schema: &'static str) -> Self {
         let shared = Arc::new(Shared { schema, pool: ArcSwapOption::empty() });
-        Self { shared, guarded: context.dependencies.get(dependency) }
+        Self { shared, guarded: context.dependencies.get(dependency), share: None }
     }
 
     /// The same connections behind another guard, for work that must not share the fate of the rest.
     pub fn with_guard(&self, guarded: GuardedDependency) -> Self {
-        Self { shared: self.shared.clone(), guarded }
+        Self { guarded, ..self.clone() }
+    }
+
+    /// A bulkhead: calls through the result take at most this many of the pool's eight connections. They wait for one
+    /// before the guard, so that their queue is not held against PostgreSQL.
+    pub fn with_at_most(&self, connections: usize) -> Self {
+        Self { share: Some(Arc::new(Semaphore::new(connections))), ..self.clone() }
     }
 
     /// Runs `op` on a connection, through the guard. It may be dropped at any await, and its writes may still happen.
@@ -92,6 +103,12 @@ impl Database {
     where
         F: Future<Output = sqlx::Result<T>>,
     {
+        let _permit = match &self.share {
+            Some(share) => {
+                Some(timeout_at(deadline.instant(), share.acquire()).await.map_err(|_| Cause::BulkheadFull)?)
+            }
+            None => None,
+        };
         let (op, started) = (&op, Instant::now());
         let attempt = |_| async move { self.pool().await?.run(op).await };
         let outcome = self
