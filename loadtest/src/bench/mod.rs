@@ -199,7 +199,8 @@ impl Testbed {
     }
 
     fn pid(&self, name: &str) -> Result<u32> {
-        self.process(name)?.pid.with_context(|| format!("{name} is not running"))
+        let process = self.stack.status().processes.into_iter().find(|it| it.name == name);
+        process.and_then(|it| it.pid).with_context(|| format!("{name} is not running"))
     }
 
     fn cpu_seconds(&self, names: &[&str]) -> Result<f64> {

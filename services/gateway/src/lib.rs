@@ -21,10 +21,10 @@ mod request_id;
 #[cfg(test)]
 mod tests;
 
-use std::{process::ExitCode, sync::Arc};
+use std::{process::ExitCode, sync::Arc, time::Duration};
 
 use seckill_contract::{demo, operations::Service, rules::Dependency};
-use seckill_resilience::SharedStore;
+use seckill_resilience::{BatchWindow, SharedStore};
 use seckill_runtime::{Database, Redis, RedisPermissions, ServiceContext, http::Api};
 
 pub use crate::config::Config;
@@ -70,6 +70,8 @@ fn start(context: &ServiceContext, config: &Config) -> anyhow::Result<Api<()>> {
     )?;
     let limit_store = SharedStore::new(Arc::new(redis.clone()), "seckill:limit");
     let clients = Clients::new(context, config)?;
+    // Purchases, polls and payments go on together, so that every process behind the gateway wakes once for many.
+    let window = Arc::new(BatchWindow::new(Duration::from_millis(15)..=Duration::from_millis(40)));
     let identity = Arc::new(Identity::new(context, config)?);
     let fleet = Fleet::start(context)?;
     let catalog = Catalog::start(context, &clients, &limit_store);
@@ -93,6 +95,7 @@ fn start(context: &ServiceContext, config: &Config) -> anyhow::Result<Api<()>> {
         database: back_office,
         bans: bans.clone(),
         clients: clients.clone(),
+        window: window.clone(),
         fleet: fleet.clone(),
         catalog: catalog.clone(),
         decisions: decisions.clone(),
@@ -103,6 +106,7 @@ fn start(context: &ServiceContext, config: &Config) -> anyhow::Result<Api<()>> {
         redis,
         limit_store,
         clients,
+        window,
         identity,
         fleet,
         catalog,

@@ -49,6 +49,11 @@ impl BatchWindow {
         }
     }
 
+    /// Whether calls are coming in a stream just now.
+    pub fn is_crowded(&self) -> bool {
+        self.now.lock().is_crowded_at(Instant::now())
+    }
+
     fn join(&self, at: Instant) -> Option<Instant> {
         let mut now = self.now.lock();
         if at >= now.ends {
@@ -57,7 +62,13 @@ impl BatchWindow {
             *now = Period { length, ends: at + length, calls: 0, is_crowded: calls_before > FEW };
         }
         now.calls = now.calls.saturating_add(1);
-        (now.is_crowded || now.calls > FEW).then_some(now.ends)
+        now.is_crowded_at(at).then_some(now.ends)
+    }
+}
+
+impl Period {
+    fn is_crowded_at(&self, at: Instant) -> bool {
+        (self.is_crowded || self.calls > FEW) && at < self.ends + self.length
     }
 }
 
@@ -83,6 +94,18 @@ mod tests {
     fn a_thin_stream_leaves_after_the_longest_period_and_a_call_after_it_at_once() {
         let expected = [vec![0, 10], vec![40; 2], vec![80; 4], vec![200]].concat();
         assert_eq!(departures((0..80).step_by(10).chain([200])), expected);
+    }
+
+    #[test]
+    fn a_stream_counts_as_a_crowd_until_a_period_after_its_last() {
+        let window = BatchWindow::new(Duration::from_secs(40)..=Duration::from_secs(40));
+        let began = Instant::now();
+        for is_crowded in [false, false, true] {
+            window.join(began);
+            assert_eq!(window.now.lock().is_crowded_at(began), is_crowded);
+        }
+        let after = [79, 80].map(|seconds| window.now.lock().is_crowded_at(began + Duration::from_secs(seconds)));
+        assert_eq!(after, [true, false]);
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! A sale's orders as CSV. It is sent a page at a time, so its size costs no memory.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use axum::{body::Body, response::IntoResponse};
 use futures_util::{StreamExt, stream};
@@ -38,6 +38,9 @@ const COLUMNS: [&str; 14] = [
 ];
 /// Small enough that no purchase waits long behind the writing of one.
 const PAGE: u32 = 150;
+/// An export rests as long as it works, and this many times as long while a stream of buyers passes.
+const REST_BESIDE_BUYERS: u32 = 20;
+const LONGEST_REST: Duration = Duration::from_secs(1);
 /// Without it, Excel reads the file in the system's own code page.
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
@@ -75,15 +78,15 @@ pub(super) async fn export_orders(
     let start = [format!("{BYTE_ORDER_MARK}{}\r\n", COLUMNS.join(",")).into_bytes(), rows(&first.items)];
 
     let rest = stream::try_unfold(first.next_cursor, move |cursor| {
-        let (order, mut call) = (state.order.clone(), call.clone());
+        let (state, mut call) = (state.clone(), call.clone());
         async move {
             let Some(cursor) = cursor else { return Ok::<_, Problem>(None) };
             call.filter.cursor = Some(cursor);
             let began = Instant::now();
-            let page = look_up(&order, &call, &RequestContext::background()).await?;
+            let page = look_up(&state.order, &call, &RequestContext::background()).await?;
             let rows = rows(&page.items);
-            // It rests twice as long as it works, and so all the longer while buyers keep the services busy.
-            tokio::time::sleep(2 * began.elapsed()).await;
+            let rest = if state.window.is_crowded() { REST_BESIDE_BUYERS } else { 1 };
+            tokio::time::sleep((rest * began.elapsed()).min(LONGEST_REST)).await;
             Ok(Some((rows, page.next_cursor)))
         }
     });

@@ -27,7 +27,7 @@ use axum::{
 };
 use http::header::AUTHORIZATION;
 use seckill_contract::error::{Problem, Reason};
-use seckill_resilience::SharedStore;
+use seckill_resilience::{BatchWindow, SharedStore};
 use seckill_runtime::{Database, Redis, Secret, ServiceContext, http::bind};
 use tower::ServiceBuilder;
 
@@ -62,6 +62,8 @@ pub(crate) struct Needs {
     pub database: Database,
     pub bans: Arc<Bans>,
     pub clients: Clients,
+    /// The buyers', to which an export gives way.
+    pub window: Arc<BatchWindow>,
     pub fleet: Arc<Fleet>,
     pub catalog: Arc<Catalog>,
     pub decisions: Arc<DecisionLog>,
@@ -70,8 +72,19 @@ pub(crate) struct Needs {
 
 pub(crate) fn serve(context: &ServiceContext, config: &Config, needs: Needs) -> anyhow::Result<()> {
     let listener = bind(config.admin_listen).context("SECKILL_ADMIN_LISTEN")?;
-    let Needs { token, redis, limit_store, database, bans, clients, fleet, catalog, decisions, fault_injection } =
-        needs;
+    let Needs {
+        token,
+        redis,
+        limit_store,
+        database,
+        bans,
+        clients,
+        window,
+        fleet,
+        catalog,
+        decisions,
+        fault_injection,
+    } = needs;
     let change_log = ChangeLog::start(context, &database, &bans);
     let buyers = BuyerRoutes {
         clients: clients.clone(),
@@ -84,7 +97,7 @@ pub(crate) fn serve(context: &ServiceContext, config: &Config, needs: Needs) -> 
     let router = Router::new()
         .merge(sales::routes(&clients.stock, &catalog, &fleet))
         .merge(draws::routes(&clients.order_status, &catalog, &fleet))
-        .merge(orders::routes(&clients.order_status, &catalog))
+        .merge(orders::routes(&clients.order_status, &catalog, &window))
         .merge(buyers::routes(buyers))
         .merge(coupons::routes(&clients.coupon))
         .merge(rules::start(context, &database, &redis, &fleet)?)

@@ -16,6 +16,7 @@ use seckill_contract::{
     orders::MAX_PAGE,
     sales::Sale,
 };
+use seckill_resilience::BatchWindow;
 use seckill_runtime::http::{RequestContext, ServiceClient};
 
 use super::{
@@ -30,11 +31,12 @@ use crate::{
 pub(super) struct OrderRoutes {
     pub order: ServiceClient,
     pub catalog: Arc<Catalog>,
+    pub window: Arc<BatchWindow>,
 }
 
 pub(super) type Shared = State<Arc<OrderRoutes>>;
 
-pub(super) fn routes(order: &ServiceClient, catalog: &Arc<Catalog>) -> Router {
+pub(super) fn routes(order: &ServiceClient, catalog: &Arc<Catalog>, window: &Arc<BatchWindow>) -> Router {
     Router::new()
         .route("/admin/v1/orders", get(search_orders))
         .route("/admin/v1/orders/{orderId}", get(inspect_order))
@@ -43,7 +45,7 @@ pub(super) fn routes(order: &ServiceClient, catalog: &Arc<Catalog>) -> Router {
         .route("/admin/v1/sales/{saleId}/orders.csv", get(export::export_orders))
         .route("/admin/v1/sales/{saleId}/revenue", get(read_revenue))
         .route("/admin/v1/revenue", get(list_revenue))
-        .with_state(Arc::new(OrderRoutes { order: order.clone(), catalog: catalog.clone() }))
+        .with_state(Arc::new(OrderRoutes { order: order.clone(), catalog: catalog.clone(), window: window.clone() }))
 }
 
 /// Find orders

@@ -56,6 +56,7 @@ pub(crate) struct Needs {
     pub redis: Redis,
     pub limit_store: SharedStore,
     pub clients: Clients,
+    pub window: Arc<BatchWindow>,
     pub identity: Arc<Identity>,
     pub fleet: Arc<Fleet>,
     pub catalog: Arc<Catalog>,
@@ -92,13 +93,11 @@ pub(crate) fn serve(context: &ServiceContext, config: &Config, needs: Needs) -> 
 
 /// Makes this side's parts and starts its jobs.
 fn start(context: &ServiceContext, needs: &Needs) -> (Router, Arc<Purchases>) {
-    let Needs { clients, catalog, identity, fleet, decisions, .. } = needs;
+    let Needs { clients, catalog, identity, fleet, decisions, window, .. } = needs;
     let limits = Arc::new(Limits::new(&context.rules, &needs.limit_store));
     let degradation = Arc::new(Degradation::new(context, clients, catalog, &needs.limit_store));
     let captchas = Arc::new(Captchas::new(&needs.captcha_secret));
     let sampler = Arc::new(Sampler::new(&context.rules));
-    // Purchases, polls and payments go on together, so that every process behind the gateway wakes once for many.
-    let window = Arc::new(BatchWindow::new(Duration::from_millis(15)..=Duration::from_millis(40)));
     let purchases = Purchases::start(
         context,
         &clients.order,
@@ -106,7 +105,7 @@ fn start(context: &ServiceContext, needs: &Needs) -> (Router, Arc<Purchases>) {
         catalog,
         &needs.bans,
         &limits,
-        &window,
+        window,
         &degradation,
         &captchas,
         &sampler,
@@ -125,8 +124,8 @@ fn start(context: &ServiceContext, needs: &Needs) -> (Router, Arc<Purchases>) {
         .merge(sessions::routes(context, identity, &limits, catalog, &degradation, &captchas))
         .merge(sales::routes(context, &clients.coupon, &limits, catalog, &degradation))
         .merge(draws::routes(context, &clients.order_status, &limits, catalog))
-        .merge(orders::routes(context, &clients.order_status, &limits, &window, &sampler, catalog, fleet))
-        .merge(checkout::routes(context, &clients.checkout, &limits, &window))
+        .merge(orders::routes(context, &clients.order_status, &limits, window, &sampler, catalog, fleet))
+        .merge(checkout::routes(context, &clients.checkout, &limits, window))
         .merge(notices::routes(context, clients, &limits))
         .merge(stream::routes(context, &clients.notify, &limits, &degradation))
         .layer(Extension(identity.clone()))
