@@ -75,6 +75,10 @@ impl Admin {
         self.write(Method::PATCH, path, Some(patch.clone())).await
     }
 
+    pub(crate) async fn post(&self, path: &str) -> Result<()> {
+        self.write(Method::POST, path, None).await
+    }
+
     pub async fn delete(&self, path: &str) -> Result<()> {
         self.write(Method::DELETE, path, None).await
     }

@@ -56,6 +56,8 @@ pub enum Said {
     Shown { order: OrderId, status: OrderStatus, amount_cents: Option<i64> },
     /// Reading an entry showed its rank.
     Ranked { order: OrderId, rank: u32 },
+    /// A purchase got `403 banned`, as a repeat may too.
+    Banned,
     /// One of those got `404`.
     NotFound { order: OrderId },
 }

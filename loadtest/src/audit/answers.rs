@@ -116,7 +116,7 @@ fn purchases(answers: &[Heard], first: u32, id: &OrderId, order: Option<&Order>,
                 let shown = matches!(answer.said, Said::Shown { .. });
                 found.check(Claim::NeverMissing, id, shown, || "was answered with 404".to_owned());
             }
-            Said::Refused { .. } | Said::Ranked { .. } | Said::Unknown => {}
+            Said::Refused { .. } | Said::Ranked { .. } | Said::Banned | Said::Unknown => {}
         }
     }
 }

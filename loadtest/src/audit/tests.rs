@@ -324,6 +324,11 @@ fn an_unknown_outcome_may_have_made_an_order() {
 }
 
 #[test]
+fn a_ban_may_refuse_a_repeat() {
+    assert!(World::sound().tell(1, Said::Banned).violated().is_empty());
+}
+
+#[test]
 fn a_refusal_that_was_sent_before_the_202_arrived_is_no_repeat() {
     let mut world = World::sound();
     world.tell(1, refused(Reason::SoldOut, "other")).record.answers.last_mut().unwrap().after = 0;

@@ -33,6 +33,8 @@ pub(super) struct Drill {
     pub faults: Vec<Fault>,
     /// Adds random faults.
     pub chaos: Option<Chaos>,
+    /// Adds an operator, who refunds, cancels and bans meanwhile.
+    pub operator: Option<OperatorPlan>,
     pub expect: Expect,
 }
 
@@ -87,6 +89,13 @@ pub(super) struct Chaos {
 }
 
 #[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct OperatorPlan {
+    /// The title of the sale that is ended and archived.
+    pub archives: String,
+}
+
+#[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub(super) struct Expect {
     /// Opens within `opens_within` of the first fault, and closes again.
@@ -131,7 +140,15 @@ impl Drill {
             let inside = fault.at + fault.lasts < drill.load.duration;
             ensure!(inside, "{name}: faults[{index}]: it outlasts the buyers; raise load.duration");
         }
+        let is_known = drill.operator.is_none() || drill.sale_to_archive().is_some();
+        ensure!(is_known, "{name}: operator.archives: none of load.sales has that title");
         Ok(Self { name: stem, ..drill })
+    }
+
+    /// Its place among the load's sales.
+    pub fn sale_to_archive(&self) -> Option<usize> {
+        let title = &self.operator.as_ref()?.archives;
+        self.load.each_sale().position(|sale| sale.title.as_str() == title)
     }
 }
 
@@ -192,6 +209,7 @@ mod tests {
             ("kind = 'down'", "mine.toml: faults[0].for: "),
             ("kind = 'slow'\nfor = '1s'", "mine.toml: faults[0].delay: "),
             ("kind = 'down'\nfor = '1h'", "raise load.duration"),
+            ("kind = 'restarted'\n[operator]\narchives = 'Tea'", "mine.toml: operator.archives: none of"),
             ("kind = 'dead'", "mine.toml:3: faults[0].kind: unknown variant"),
         ] {
             std::fs::write(&file, format!("[[faults]]\ntarget = 'stock'\n{rest}")).unwrap();

@@ -4,6 +4,7 @@ mod chaos;
 mod environment;
 mod file;
 mod judge;
+mod operator;
 mod run;
 mod upgrade;
 mod watch;

@@ -12,7 +12,9 @@ use tokio::time::sleep;
 use super::{
     environment::Environment,
     file::{Drill, Fault, Kind},
-    judge, upgrade,
+    judge,
+    operator::Operator,
+    upgrade,
     watch::Watch,
 };
 use crate::{Auditor, Load, Outage, Record, Report, generator::TICK, interrupt, report::percent, verdict};
@@ -94,7 +96,7 @@ async fn under_load(environment: &Environment, drill: &Drill, report: &mut Repor
     let load = Load::start(&environment.deployment, &drill.load).await?;
     let watch = Watch::new(&load);
     let outcome = tokio::select! {
-        outcome = faults_and_recovery(environment, drill, &load, &watch, report) => outcome,
+        outcome = with_any_operator(environment, drill, &load, &watch, report) => outcome,
         never = watch.keep(environment, &load) => never,
     };
     load.stop();
@@ -128,6 +130,19 @@ async fn under_load(environment: &Environment, drill: &Drill, report: &mut Repor
     report.load = Some(summary);
     report.timeline = seen.timeline;
     Ok(record)
+}
+
+async fn with_any_operator(
+    environment: &Environment,
+    drill: &Drill,
+    load: &Load,
+    watch: &Watch,
+    report: &mut Report,
+) -> Result<()> {
+    let faults = faults_and_recovery(environment, drill, load, watch, report);
+    let Some(operator) = Operator::of(drill, &environment.admin, load) else { return faults.await };
+    operator.work_through(faults).await?.judge(report);
+    Ok(())
 }
 
 async fn faults_and_recovery(

@@ -163,6 +163,11 @@ impl Load {
         Ok((self.tally.lock().summary(self.started.elapsed()), record))
     }
 
+    /// In the order of the scenario's sales.
+    pub(crate) fn sale_ids(&self) -> Vec<&str> {
+        self.sales.items.iter().map(|sale| sale.path.trim_start_matches("/sales/")).collect()
+    }
+
     /// Its address in either API.
     pub(crate) fn first_sale_path(&self) -> String {
         self.sales.items[0].path.clone()

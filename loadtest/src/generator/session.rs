@@ -217,6 +217,9 @@ fn read_purchase(response: &Response<Bytes>) -> (&'static str, Option<Said>, Rep
         return (outcome, Some(Said::Accepted { order, status, reserved }), Reply::Accepted(accepted));
     }
     match (status, serde_json::from_slice(body)) {
+        (403, Ok(Refusal { reason: reason @ Reason::Banned })) => {
+            (reason.as_str(), Some(Said::Banned), Reply::Refused { reason: Some(reason), retry_after: None })
+        }
         (400..500 | 503, Ok(Refusal { reason })) => {
             let id = response.headers().get("x-request-id").map_or(b"".as_slice(), HeaderValue::as_bytes);
             let reply = Reply::Refused { reason: Some(reason), retry_after: retry_after(response) };
