@@ -4,7 +4,7 @@ kind: Kustomization
 namespace: seckill
 
 images:
-  - {name: seckill, newName: registry.example/seckill, newTag: 0.1.0}
+  - {name: seckill, newName: registry.example/seckill, newTag: 0.1.1}
 
 resources:
   - namespace.yaml

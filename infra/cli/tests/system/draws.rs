@@ -17,7 +17,7 @@ async fn open_draw(system: &System, mut changes: Value) -> String {
     system.sale(changes).await
 }
 
-async fn draw_now(system: &System, sale: &str) {
+pub async fn draw_now(system: &System, sale: &str) {
     for table in ["stock.sale_options", "orders.draws"] {
         let update = format!("UPDATE {table} SET draw_at = now() WHERE sale_id = '{sale}' RETURNING 1");
         system.sql(format!("WITH moved AS ({update}) SELECT count(*) FROM moved")).await;

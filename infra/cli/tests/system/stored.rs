@@ -1,7 +1,7 @@
 //! Each folder of `tests/stored` is what one release left in PostgreSQL, Redis and Kafka, with work under way. Every
 //! later version must open it and finish that work. After changing a stored format, add a folder and keep the old ones:
 //!
-//!     RECORD_STORED=0.2.0 cargo test -p seckill --test system stored
+//!     RECORD_STORED=RELEASE cargo test -p seckill --test system stored
 
 use std::{collections::BTreeMap, fs, path::Path, process::Command, time::Duration};
 
@@ -18,6 +18,7 @@ use crate::harness::*;
 
 const SERVICES: [&str; 5] = ["gateway-1", "order-1", "stock-1", "coupon-1", "notify-1"];
 const SALE: &str = "stored";
+const DRAW: &str = "stored-draw";
 
 #[test]
 fn what_each_release_stored_opens_whole_and_its_work_is_finished_on_apache_kafka() {
@@ -32,6 +33,9 @@ fn what_each_release_stored_opens_whole_and_its_work_is_finished_on_apache_kafka
         on_own_stack(plan.clone(), async |system| {
             restore(system, &release).await;
             check(system, read(&release, "orders.json")).await;
+            if !release.ends_with("0.1.0") {
+                check_draw(system, read(&release, "draw.json")).await;
+            }
         });
     }
 }
@@ -77,11 +81,31 @@ async fn check(system: &System, orders: BTreeMap<String, String>) {
     assert_eq!(paid.buy_with(SALE, "key", json!({"couponCode": "KEPT"})).await.order_id(), orders["paid"]);
 }
 
+async fn check_draw(system: &System, kept: Value) {
+    let [entrant, banned] = ["entrant", "banned"].map(|name| system.buyer_with(json!({"sub": name})));
+    banned.buy(DRAW).await.assert_refused(403, "banned");
+    crate::draws::draw_now(system, DRAW).await;
+    let order = entrant.until(kept["orderId"].as_str().unwrap(), "confirmed").await;
+    assert_eq!((&order["rank"], &order["currency"]), (&json!(1), &json!("JPY")));
+    assert_eq!(entrant.get(&format!("/sales/{DRAW}/draw")).await.body["commitment"], kept["commitment"]);
+}
+
+/// A draw that is still open, with one entry, and a buyer who is banned.
+async fn record_draw(system: &System) -> Value {
+    let terms = json!({"drawAt": "2098-01-01T00:00:00Z", "endsAt": "2099-01-01T00:00:00Z", "currency": "JPY"});
+    system.put_sale(DRAW, terms).await;
+    system.admin_until_ok("PUT", "/buyers/banned/ban", json!(null)).await;
+    let entrant = system.buyer_with(json!({"sub": "entrant"}));
+    let order = entrant.buy(DRAW).await.order_id();
+    json!({"orderId": order, "commitment": entrant.get(&format!("/sales/{DRAW}/draw")).await.body["commitment"]})
+}
+
 /// Each buyer is named for the state in which the copy finds their order.
 async fn record(system: &System, dir: &Path) {
     system.put_sale(SALE, json!({"title": "龙井茶", "endsAt": "2099-01-01T00:00:00Z"})).await;
     system.admin_until_ok("PUT", "/coupons/KEPT", json!({"discountCents": 300, "maxUses": 5})).await;
     system.until_healthy().await;
+    let draw = record_draw(system).await;
     let mut orders = BTreeMap::new();
     let mut buy = async |name: &'static str, body| {
         let buyer = system.buyer_with(json!({"sub": name}));
@@ -126,6 +150,7 @@ async fn record(system: &System, dir: &Path) {
         kafka_records(system).into_iter().filter(|[_, key, _]| *key != unpublished).map(|it| json!(it)).collect(),
     );
     write(dir, "orders.json", json!(orders));
+    write(dir, "draw.json", draw);
 }
 
 async fn restore(system: &System, dir: &Path) {
@@ -134,6 +159,10 @@ async fn restore(system: &System, dir: &Path) {
     let sql = fs::read_to_string(dir.join("postgres.sql")).unwrap();
     let sql = format!("DROP SCHEMA gateway, orders, stock, coupon, notify CASCADE; {sql}");
     sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut db).await.unwrap();
+    if !dir.ends_with("0.1.0") {
+        // Or the copy's notices would outlive their retention one day.
+        sqlx::raw_sql("UPDATE notify.retention SET began_at = now()").execute(&mut db).await.unwrap();
+    }
 
     system.stack.wipe("redis-limits").await.unwrap();
     system.stack.start("redis-limits").await.unwrap();
