@@ -16,8 +16,8 @@ fn payment_and_expiry_at_one_instant_end_in_one_or_the_other() {
         let winners = system.rush(&sale, 40).await;
         join_all(winners.iter().map(async |(buyer, reply)| buyer.until(&reply.order_id(), "confirmed").await)).await;
 
-        // The locks hold every payment back until all are under way. Then the time to pay ends: at once for ten orders,
-        // while the payments are being written for twenty, and much later for the last ten.
+        // The locks hold every payment back until all are under way. Then the time to pay ends: before any
+        // payment's transaction began for ten orders, while they are being written for twenty, and much later for the rest.
         let mut db = PgConnection::connect(&system.status.postgres_url).await.unwrap();
         let mut locks = db.begin().await.unwrap();
         let lock = "SELECT FROM orders.orders WHERE sale_id = $1 FOR UPDATE";
@@ -26,7 +26,8 @@ fn payment_and_expiry_at_one_instant_end_in_one_or_the_other() {
             let in_flight = || system.metric("seckill_dependency_in_flight", &[("dependency", "order-status")]);
             until("all the payments are under way", async || in_flight().await >= 40.0).await;
             let update = "
-                UPDATE orders.orders SET pay_by = clock_timestamp() + greatest(place - 10, 0) * interval '15 ms'
+                UPDATE orders.orders SET pay_by =
+                    CASE WHEN place <= 10 THEN created_at ELSE clock_timestamp() + (place - 10) * interval '15 ms' END
                 FROM unnest($1::text[]) WITH ORDINALITY AS racer (id, place) WHERE order_id = id";
             let racers: Vec<_> = winners[..30].iter().map(|(_, reply)| reply.order_id()).collect();
             sqlx::query(update).bind(racers).execute(&mut *locks).await.unwrap();
