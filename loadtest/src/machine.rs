@@ -40,9 +40,13 @@ impl CpuTimes {
 
 /// The CPU seconds of a process and its children, living or ended.
 pub(crate) fn cpu_seconds(pid: u32) -> Result<f64> {
-    let children = read(&format!("/proc/{pid}/task/{pid}/children")).unwrap_or_default();
-    let children: f64 = children.split_whitespace().flat_map(str::parse).flat_map(cpu_seconds).sum();
+    let children: f64 = children(pid).into_iter().flat_map(cpu_seconds).sum();
     Ok(children + times(&format!("/proc/{pid}/stat"), 4)?)
+}
+
+pub(crate) fn children(pid: u32) -> Vec<u32> {
+    let children = read(&format!("/proc/{pid}/task/{pid}/children")).unwrap_or_default();
+    children.split_whitespace().flat_map(str::parse).collect()
 }
 
 /// The CPU seconds of this process, without those that it has started.

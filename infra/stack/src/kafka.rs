@@ -72,6 +72,7 @@ offsets.topic.num.partitions=4
 group.initial.rebalance.delay.ms=0
 broker.session.timeout.ms=2000
 broker.heartbeat.interval.ms=500
+metadata.max.idle.interval.ms=0
 log.cleaner.dedupe.buffer.size=8388608
 "
         )

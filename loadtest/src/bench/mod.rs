@@ -3,6 +3,7 @@
 //! Sign-in checks, metrics, trace sampling and durability stay as they are by default. A run whose answers are not the
 //! intended ones, or whose audit fails, gives an error and no figure.
 
+mod back_end;
 mod baselines;
 mod checkout;
 mod draws;
@@ -11,6 +12,7 @@ mod history;
 mod memory;
 mod orders;
 mod pgbench;
+mod phase;
 mod programs;
 mod refusals;
 mod scale;
@@ -24,6 +26,10 @@ use clap::{Args, ValueEnum, value_parser};
 use seckill_stack::{Broker, Plan, ProcessStatus, Stack, Status};
 use serde_json::json;
 use sqlx::{Connection, PgConnection};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+};
 
 use self::figures::Results;
 use crate::{
@@ -59,6 +65,8 @@ enum Part {
     Refusals,
     /// Confirmed orders against PostgreSQL alone; then idle, 500 a second, half the rate, and three times it
     Orders,
+    /// Overload of a back end on one core, from a gateway on another
+    BackEnd,
     /// The default sale, a million buyers, and 10,000 connections
     Memory,
     /// A sale, and one of ten times the size
@@ -76,10 +84,10 @@ struct Settings {
     /// How often to measure [default: 3 for refusals, else 1]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=100))]
     rounds: Option<u32>,
-    /// The length of a run [default: 2s for refusals, 30s for orders, 5m for scale's larger run]
+    /// The length of a run [default: 2s for refusals, 30s for orders and back-end, 5m for scale's larger run]
     #[arg(long, value_parser = parse_duration)]
     duration: Option<Duration>,
-    /// For orders: offer this many a second, rather than search for the most that hold
+    /// For orders and back-end: offer this many a second, rather than search for the most that hold
     #[arg(long, value_name = "RATE", value_parser = value_parser!(u32).range(10..=1_000_000))]
     rate: Option<u32>,
     /// Divide the numbers of buyers, sales and connections by this, to try the benchmark out
@@ -138,6 +146,7 @@ impl Part {
         let needed: &[&str] = match self {
             Self::Refusals => &["wrk", "nginx", "taskset"],
             Self::Orders => &["pgbench"],
+            Self::BackEnd => &["taskset"],
             Self::Memory | Self::Scale | Self::Draws | Self::Checkout | Self::History => &[],
         };
         let missing = Vec::from_iter(needed.iter().filter_map(|it| Some(programs::find(it).err()?.to_string())));
@@ -145,6 +154,7 @@ impl Part {
         match self {
             Self::Refusals => refusals::measure(settings, results).await,
             Self::Orders => orders::measure(settings, results).await,
+            Self::BackEnd => back_end::measure(settings, results).await,
             Self::Memory => memory::measure(settings, results).await,
             Self::Scale => scale::measure(settings, results).await,
             Self::Checkout => checkout::measure(settings, results).await,
@@ -188,6 +198,16 @@ impl Testbed {
     async fn figure(&self, query: &'static str, sale: &str) -> Result<f64> {
         let mut postgres = PgConnection::connect(&self.status.postgres_url).await?;
         Ok(sqlx::query_scalar::<_, Option<f64>>(query).bind(sale).fetch_one(&mut postgres).await?.unwrap_or(f64::NAN))
+    }
+
+    /// How often a Redis has run any of `commands`, in scripts too, by its own count.
+    async fn redis_commands(&self, name: &str, commands: &[&str]) -> Result<f64> {
+        let (mut redis, mut stats) = (TcpStream::connect(&self.process(name)?.address).await?, String::new());
+        redis.write_all(b"INFO commandstats\r\nQUIT\r\n").await?;
+        redis.read_to_string(&mut stats).await?;
+        let stats = stats.replace(',', " ");
+        let counts = commands.iter().flat_map(|command| programs::after(&stats, &format!("cmdstat_{command}:calls=")));
+        counts.reduce(|a, b| a + b).with_context(|| format!("{name} has run none of {commands:?}"))
     }
 
     fn names(&self) -> Vec<&str> {

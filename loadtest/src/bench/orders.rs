@@ -1,59 +1,25 @@
 //! The rate of durable orders on one sale, with the whole stack and the generator on this machine.
-//!
-//! Rates and waits come from the orders' own rows, so that buyers need not poll and nothing counts until it is stored.
 
 use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use seckill_contract::rules::Dependency;
-use sqlx::{Connection, FromRow, PgConnection};
 
 use super::{
-    Results, Settings, Testbed,
+    Results, SERVICES, STORES, Settings, Testbed,
     figures::{Series, each, number},
     pgbench::{HOT_ROW, Pgbench, SKIP_LOCKED},
+    phase::{Phase, WATCH, offer},
 };
 use crate::{
-    Auditor, Load, Record, Summary,
+    Auditor,
     capacity::{Search, Stepper, best, limits_at, limits_raised},
     machine,
     readings::Between,
 };
 
-/// The share of buyers who poll, as a check on the tables' times.
-const WATCH: f64 = 0.01;
-
 /// A light load, at which the fixed costs show.
 const LIGHT: f64 = 500.0;
-
-const CONFIRMED: &str = "
-    WITH run AS (SELECT requested_at, created_at, min(requested_at) OVER () AS began
-                 FROM orders.orders WHERE sale_id = $1 AND status <> 'rejected')
-    SELECT count(*)::float8 AS count,
-           count(*) FILTER (WHERE created_at < began + $2 * interval '1 second')::float8 AS during_load,
-           coalesce(extract(epoch FROM max(created_at) - min(began))::float8, 0) AS seconds,
-           coalesce(percentile_disc(0.99) WITHIN GROUP
-               (ORDER BY extract(epoch FROM created_at - requested_at)::float8 * 1000), 'NaN') AS p99_ms
-    FROM run";
-
-#[derive(FromRow)]
-struct Confirmed {
-    count: f64,
-    during_load: f64,
-    /// From the first purchase to the last order.
-    seconds: f64,
-    p99_ms: f64,
-}
-
-struct Phase {
-    offered: f64,
-    seconds: f64,
-    load: Summary,
-    confirmed: Confirmed,
-    /// Of the services and stores.
-    cpu_seconds: f64,
-    generator_cpu_seconds: f64,
-}
 
 struct Round {
     /// The rates of the hot row, and of a row for each unit.
@@ -129,41 +95,16 @@ async fn round(rate: Option<u32>, duration: Duration) -> Result<Round> {
     Ok(Round { baselines, clients, idle_cores, light, full, half, waits, overloads: [limited, shed] })
 }
 
-async fn offer(testbed: &Testbed, stepper: &Stepper<'_>, rate: f64, duration: Duration) -> Result<(Phase, Record)> {
-    let load = Load::start(&testbed.deployment, &stepper.scenario(rate.ceil() as u32, duration)).await?;
-    let (cpu, seconds) = (testbed.cpu_seconds(&testbed.names())?, duration.as_secs_f64());
-    let generator = machine::own_cpu_seconds()?;
-    let (load, record) = load.finish().await?;
-    let generator_cpu_seconds = machine::own_cpu_seconds()? - generator;
-    let mut postgres = PgConnection::connect(&testbed.status.postgres_url).await?;
-    let mut counted = -1.0;
-    let (confirmed, cpu_seconds) = loop {
-        stepper.drain().await?;
-        let cpu_seconds = testbed.cpu_seconds(&testbed.names())? - cpu;
-        let query = sqlx::query_as(CONFIRMED).bind(&record.sales[0]).bind(seconds);
-        let confirmed: Confirmed = query.fetch_one(&mut postgres).await?;
-        if confirmed.count >= load.accepted as f64 || confirmed.count == counted {
-            break (confirmed, cpu_seconds);
-        }
-        counted = confirmed.count;
-        tokio::time::sleep(Duration::from_secs(1)).await;
-    };
-    let phase = Phase { offered: rate, seconds, load, confirmed, cpu_seconds, generator_cpu_seconds };
-    let (sustained, p99) = (number(phase.sustained()), number(phase.load.latency.p99_ms));
-    eprintln!("  offered {}/s: confirmed {sustained}/s, p99 {p99} ms, {:?}", number(rate), phase.load.outcomes);
-    Ok((phase, record))
-}
-
 fn judge(rounds: &[Round], duration: Duration, cores: f64, results: &mut Results) {
     let sustained = each(rounds, |round| round.full.sustained());
-    let ratio =
-        |index: usize| sustained.over(&each(rounds, |round| Series::from_iter(round.baselines[index].clone()).max()));
+    let best_of = |index: usize| each(rounds, |round| Series::from_iter(round.baselines[index].clone()).max());
+    let ratio = |index| sustained.over(&best_of(index));
     let path = format!("Accepted and confirmed, for {} s on one sale", duration.as_secs());
     let measured = format!("{} at {}/s", ratio(0).show("×"), number(sustained.median()));
     results.target(&path, "At least 2× the best hot-row pgbench rate", measured, ratio(0).median() >= 2.0);
     let cpu = each(rounds, |round| 1e6 * round.full.cpu_per_order());
     results.target(&path, "Under 200 µs of CPU an order", cpu.show(" µs"), cpu.median() < 200.0);
-    let light = each(rounds, |round| round.light.cpu_seconds / round.light.seconds);
+    let light = each(rounds, |round| round.light.cpu_seconds.values().sum::<f64>() / round.light.seconds);
     results.target("At 500 orders a second", "At most 0.35 cores", light.show(""), light.median() <= 0.35);
     let idle = each(rounds, |round| round.idle_cores);
     results.target("Idle", "At most 0.08 cores", idle.show(""), idle.median() <= 0.08);
@@ -173,6 +114,23 @@ fn judge(rounds: &[Round], duration: Duration, cores: f64, results: &mut Results
         results.detail(format!("{name}: the best number of clients"), &each(rounds, |it| it.clients[index].into()), "");
         results.detail(format!("{name}: Seckill against its best"), &ratio(index), "×");
     }
+    for part in SERVICES.into_iter().chain(STORES) {
+        results.detail(
+            format!("CPU an order: {part}"),
+            &each(rounds, |it| 1e6 * it.full.cpu_per_order_in(&[part])),
+            " µs",
+        );
+    }
+    results.detail("CPU an order: the generator", &each(rounds, |it| 1e6 * it.full.generator_cpu_per_request()), " µs");
+    let without_services =
+        |it: &Round| cores / (it.full.cpu_per_order_in(&STORES) + it.full.generator_cpu_per_request());
+    let ceiling = each(rounds, without_services).over(&best_of(0));
+    results.detail("Hot row: the ceiling, were all five services free", &ceiling, "×");
+    results.detail(
+        "Written to PostgreSQL's log, an order",
+        &each(rounds, |it| it.full.wal_bytes / it.full.confirmed.count),
+        " B",
+    );
     results.detail("Sustained: offered", &each(rounds, |round| round.full.offered), "/s");
     results.detail("Sustained: confirmed", &sustained, "/s");
     results.detail("Sustained: purchase p99", &each(rounds, |round| round.full.load.latency.p99_ms), " ms");
@@ -198,11 +156,12 @@ fn judge(rounds: &[Round], duration: Duration, cores: f64, results: &mut Results
 
     for (index, how) in ["limits set to capacity", "limits still raised"].into_iter().enumerate() {
         let of = |figure: fn(&Phase) -> f64| each(rounds, |round| figure(&round.overloads[index]));
-        let kept = of(|phase| 100.0 * phase.confirmed.during_load / phase.seconds).over(&sustained);
+        let kept = of(|phase| 100.0 * phase.goodput()).over(&sustained);
         let (path, slowest) = (format!("Three times capacity, {how}"), of(|phase| phase.load.latency.max_ms).max());
         results.target(&path, "70% of the peak is confirmed, in every round", kept.show("%"), kept.min() >= 70.0);
         let ceiling = each(rounds, |round| 100.0 * round.ceiling(&round.overloads[index], cores));
         results.detail(format!("{path}: the ceiling, were refusals free"), &ceiling, "%");
+        results.detail(format!("{path}: accepted p99"), &of(|phase| phase.load.accepted_latency.p99_ms), " ms");
         let measured = format!("the slowest took {} ms", number(slowest));
         results.target(&path, "No purchase over 3 s", measured, slowest <= 3_000.0);
         if of(|phase| f64::from(!phase.load.kept_up)).max() > 0.0 {
@@ -227,16 +186,5 @@ impl Round {
     fn ceiling(&self, overload: &Phase, cores: f64) -> f64 {
         let left = cores - overload.generator_cpu_seconds / overload.seconds;
         (left / self.full.cpu_per_order() / self.full.sustained()).min(1.0)
-    }
-}
-
-impl Phase {
-    fn cpu_per_order(&self) -> f64 {
-        self.cpu_seconds / self.confirmed.count
-    }
-
-    /// Counts the time that the backlog took to drain, so accepting faster than confirming gains nothing.
-    fn sustained(&self) -> f64 {
-        self.confirmed.count / self.confirmed.seconds.max(self.seconds)
     }
 }

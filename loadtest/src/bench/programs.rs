@@ -27,9 +27,10 @@ pub(super) fn on_core(core: u32, program: &str) -> Result<Command> {
     Ok(command)
 }
 
-/// Moves every thread of a process to that core.
-pub(super) async fn pin_process(pid: u32, core: u32) -> Result<()> {
-    output(Command::new(find("taskset")?).args(["-apc", &core.to_string(), &pid.to_string()])).await.map(drop)
+/// Moves every thread of a process to those cores.
+pub(super) async fn pin_process(pid: u32, cores: &[u32]) -> Result<()> {
+    let cores = Vec::from_iter(cores.iter().map(u32::to_string)).join(",");
+    output(Command::new(find("taskset")?).args(["-apc", &cores, &pid.to_string()])).await.map(drop)
 }
 
 pub(super) async fn pin_thread(thread: u32, core: u32) -> Result<()> {

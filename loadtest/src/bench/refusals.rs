@@ -5,20 +5,16 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use chrono::Utc;
 use serde_json::{Map, json};
-use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
-    net::TcpStream,
-    time::sleep,
-};
+use tokio::time::sleep;
 
 use super::{
     Results, Settings, Testbed,
     baselines::{DoNothing, Nginx},
     figures::{Series, each, number},
-    programs::{after, pin_process},
+    programs::pin_process,
     wrk::{CONNECTIONS, Script, Wrk},
 };
 use crate::{machine, readings::Between, report::grouped};
@@ -90,6 +86,13 @@ fn judge(trials: &[Vec<Trial>; 5], results: &mut Results) {
         let path = format!("Refused with `{}`", subject.refusal().unwrap_or_default());
         let target = "At least 1× nginx `limit_req`; the aim is 1.5×";
         results.target(format!("{path}, one core"), target, measured, own.median() >= 1.0);
+        let cpu = of(subject, |trial| trial.cpu_micros).over(&of(Subject::DoNothing, |trial| trial.cpu_micros));
+        results.target(
+            format!("{path}: CPU"),
+            "At most 1.15× the do-nothing server's",
+            cpu.show("×"),
+            cpu.median() <= 1.15,
+        );
         results.target(format!("{path}: Redis calls"), "Under 1 per 100", calls.show(" per 100"), calls.median() < 1.0);
     }
     for subject in SUBJECTS {
@@ -109,7 +112,7 @@ impl Servers {
     async fn start(dir: &Path, server_core: u32, wrk_core: u32, buyers: u32) -> Result<Self> {
         let testbed = Testbed::start(&[("SECKILL_THREADS", "1")]).await?;
         for name in ["gateway-1", "redis-limits"] {
-            pin_process(testbed.pid(name)?, server_core).await?;
+            pin_process(testbed.pid(name)?, &[server_core]).await?;
         }
         let limits = Map::from_iter([("limits".to_owned(), json!({"product": {"count": ADMITTED, "burst": 5}}))]);
         testbed.admin.patch_rules(&limits).await?;
@@ -186,14 +189,7 @@ impl Servers {
     async fn redis_calls(&self, subject: Subject) -> Result<f64> {
         let mut calls = 0.0;
         for name in ["redis-limits"].into_iter().chain((subject == Subject::SoldOut).then_some("redis-stock")) {
-            let (mut redis, mut stats) =
-                (TcpStream::connect(&self.testbed.process(name)?.address).await?, String::new());
-            redis.write_all(b"INFO commandstats\r\nQUIT\r\n").await?;
-            redis.read_to_string(&mut stats).await?;
-            let stats = stats.replace(',', " ");
-            let counts = ["eval", "evalsha"].map(|command| after(&stats, &format!("cmdstat_{command}:calls=")));
-            calls +=
-                counts.into_iter().flatten().reduce(|a, b| a + b).with_context(|| format!("{name} ran no script"))?;
+            calls += self.testbed.redis_commands(name, &["eval", "evalsha"]).await?;
         }
         Ok(calls)
     }

@@ -17,13 +17,15 @@ const TIMES: u32 = 10;
 const AUDITS: usize = 3;
 
 /// What is compared, in the order of a run's figures.
-const FIGURES: [(&str, &str); 6] = [
+const FIGURES: [(&str, &str); 8] = [
     ("time of the sale", " s"),
     ("CPU of the services", " s"),
     ("CPU of the stores", " s"),
     ("memory of the services", " MB"),
     ("time of the audit", " s"),
     ("memory of `seckill audit`", " MB"),
+    ("sold-out leases asked of Redis", ""),
+    ("reads of a sale in Redis, mostly for snapshots", ""),
 ];
 
 struct Run {
@@ -68,6 +70,9 @@ async fn run(scenario: &Scenario) -> Result<Run> {
     let (services, stores) = (testbed.cpu_seconds(&SERVICES)?, testbed.cpu_seconds(&STORES)?);
     let (load, audit, record) = testbed.load_test(scenario).await?;
     let (services, stores) = (testbed.cpu_seconds(&SERVICES)? - services, testbed.cpu_seconds(&STORES)? - stores);
+    // Only a lease reads the list of buyers.
+    let leases = testbed.redis_commands("redis-stock", &["lrange"]).await?;
+    let reads = testbed.redis_commands("redis-stock", &["hmget", "llen"]).await?;
     let memory = SERVICES.iter().map(|name| testbed.peak_megabytes(name)).sum::<Result<f64>>()?;
     ensure!(load.count("not_sent") == 0, "this machine could not send every buyer in time: give a longer --duration");
     let figures = [
@@ -77,6 +82,8 @@ async fn run(scenario: &Scenario) -> Result<Run> {
         memory,
         audit_seconds(&testbed, &record).await?,
         audit_megabytes(&testbed).await?,
+        leases,
+        reads,
     ];
     Ok(Run { figures, orders: audit.orders.values().sum::<u64>() as f64 })
 }

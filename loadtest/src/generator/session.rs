@@ -93,6 +93,9 @@ impl Session<'_> {
         let mut tally = crowd.tally.lock();
         tally.connection_wait.add(exchange.queued);
         tally.purchase(due - crowd.started, outcome, due.elapsed());
+        if let Reply::Accepted(_) = reply {
+            tally.accepted_latency.add(due.elapsed());
+        }
         // Whichever request first names an order counts it: a first click, its double, or a retry.
         if let Reply::Accepted(Accepted { order_id, .. }) = &reply
             && !self.orders.borrow().contains(order_id)

@@ -34,6 +34,8 @@ pub struct Summary {
     pub degraded: BTreeMap<Feature, u64>,
     /// Of purchase requests, from when each was due.
     pub latency: Percentiles,
+    /// The same, of those that got `202`.
+    pub accepted_latency: Percentiles,
     /// From when a purchase was due until polling showed it confirmed or rejected.
     pub final_answer: Percentiles,
     /// Purchases, each counted once, that ended in an order, a `409` or a `429`.
@@ -96,6 +98,7 @@ pub(crate) struct Tally {
     pub(super) decided: u64,
     pub(super) failed: u64,
     pub(super) late_answers: u64,
+    pub(super) accepted_latency: Times,
     pub(super) final_answer: Times,
     pub(super) lag: Times,
     pub(super) connection_wait: Times,
@@ -160,6 +163,7 @@ impl Tally {
             others: self.others.iter().map(other).collect(),
             degraded: self.degraded.clone(),
             latency: self.latency.percentiles(),
+            accepted_latency: self.accepted_latency.percentiles(),
             final_answer: self.final_answer.percentiles(),
             decided: self.decided,
             failed: self.failed,

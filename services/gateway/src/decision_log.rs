@@ -107,7 +107,8 @@ impl DecisionLog {
         let names = &self.names[(id.number % NAMES_KEPT) as usize];
         names.owner.store(0, Relaxed);
         fence(Release);
-        for (word, bytes) in names.text.iter().zip(text.as_chunks().0) {
+        // Up to the zero that ends the text.
+        for (word, bytes) in names.text.iter().zip(text.as_chunks().0).take(length / 8 + 1) {
             word.store(u64::from_ne_bytes(*bytes), Relaxed);
         }
         names.owner.store(id.number + 1, Release);
@@ -162,7 +163,7 @@ impl DecisionLog {
         if owner != id.number + 1 || owner != names.owner.load(Relaxed) {
             return None;
         }
-        let mut lines = str::from_utf8(&text).ok()?.lines();
+        let mut lines = str::from_utf8(text.split(|&byte| byte == 0).next()?).ok()?.lines();
         Some((lines.next()?.parse().ok(), lines.next().and_then(|buyer| buyer.parse().ok())))
     }
 

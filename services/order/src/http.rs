@@ -5,7 +5,9 @@ use std::sync::Arc;
 use chrono::Utc;
 use seckill_contract::{
     error::{Problem, Reason},
-    internal::order::{Cancel, HearWebhook, ListDeadLetters, Pay, ReplayDeadLetter, ReplayOutbox, StartCheckout},
+    internal::order::{
+        Cancel, HearWebhook, ListDeadLetters, Pay, ReadSalesWithWaiters, ReplayDeadLetter, ReplayOutbox, StartCheckout,
+    },
     operations::Count,
     orders::{Checkout, Order},
 };
@@ -19,6 +21,10 @@ pub(crate) fn api(orders: Arc<Orders>) -> Api<Orders> {
     back_office::answer_calls(Api::new(&orders.context.clone(), orders))
         .on_batch(buy::answer)
         .on_batch(|orders, call, request| async move { buy::sold_out_lease(&*orders, call, request).await })
+        .on(|orders, _: ReadSalesWithWaiters, _| async move {
+            orders.waiting_list.await_late_poll().await;
+            Ok(orders.waiting_list.sales())
+        })
         .on_batch(read::order)
         .on(read::list)
         .on(read::tally)

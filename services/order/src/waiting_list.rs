@@ -76,11 +76,15 @@ impl WaitingList {
     }
 
     pub(crate) async fn has_waiters(&self, sale: &SaleId) -> bool {
+        self.await_late_poll().await;
+        self.view.borrow().sales.contains(sale)
+    }
+
+    pub(crate) async fn await_late_poll(&self) {
         let age = self.view.borrow().asked_at.elapsed();
         if (VIEW_LASTS..POLL_GIVEN_UP_AFTER).contains(&age) {
             let _ = timeout(LATE_POLL_TIMEOUT, self.view.subscribe().changed()).await;
         }
-        self.view.borrow().sales.contains(sale)
     }
 
     pub(crate) fn sales(&self) -> Vec<SaleId> {

@@ -9,7 +9,7 @@ const SECOND: Duration = Duration::from_secs(1);
 pub(crate) fn start(stock: &Arc<Stock>, archive_after: Duration) {
     let context = &stock.context;
     context.tasks.every(SECOND, stock.clone(), snapshot::measure_backlog);
-    context.jobs.start(SECOND, stock.clone(), sweep::round);
+    context.jobs.start(SECOND, (stock.clone(), Arc::default()), |(stock, oldest)| sweep::round(stock, oldest));
     context
         .jobs
         .start(SECOND / 2, (stock.clone(), Arc::default()), |(stock, round_robin)| rebuild::round(stock, round_robin));

@@ -32,8 +32,9 @@ use crate::{
 /// How long Redis and the ledger, or the ledger and the orders, must differ in the same way before each repair.
 const REDIS_PATIENCE: Duration = Duration::from_secs(3);
 const ORDERS_PATIENCE: Duration = Duration::from_secs(10);
-/// Adding up a sale's rows costs time, so it is not done in every round.
+/// Adding up a sale's rows costs time, so it is not done in every round, and a large sale waits longer.
 const ADD_UP_EVERY: Duration = Duration::from_secs(4);
+const UNITS_ADDED_A_SECOND: i64 = 5_000;
 /// Sales are added up together while their sold units come to no more than this, so that no query runs long.
 const UNITS_PER_QUERY: i64 = 50_000;
 
@@ -89,7 +90,8 @@ async fn compare(
         compare_redis(stock, row, counts, watches.entry(row.sale_id.clone()).or_default()).await?;
     }
 
-    rows.retain(|row| watches[&row.sale_id].added_up_at.is_none_or(|at| at.elapsed() > ADD_UP_EVERY));
+    let rest = |row: &SaleRow| ADD_UP_EVERY.max(Duration::from_secs((row.sold / UNITS_ADDED_A_SECOND).unsigned_abs()));
+    rows.retain(|row| watches[&row.sale_id].added_up_at.is_none_or(|at| at.elapsed() > rest(row)));
     for together in in_queries(&rows, |row| row.sold) {
         add_up(stock, together, watches).await?;
     }

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use seckill_contract::{
     Time,
     error::{Problem, Reason},
-    internal::stock::{ReadStockSnapshot, StockSnapshot},
+    internal::stock::{ReadStockSnapshot, SoldOut, StockSnapshot},
 };
 use seckill_resilience::CallError;
 use seckill_runtime::{http::RequestContext, telemetry};
@@ -22,11 +22,13 @@ use tokio::time::timeout;
 
 use crate::{
     Stock,
-    store::{catalog::Versions, sales::SaleRow},
+    store::{Level, catalog::Versions, sales::SaleRow},
 };
 
 /// Readers share one set of figures for this long, so Redis's load doesn't grow with the number of gateways.
-const FIGURES_LAST: Duration = Duration::from_millis(150);
+const FIGURES_LAST: Duration = Duration::from_millis(100);
+/// How long a sale that was seen sold out stays shut: `LEASE_MS` in the scripts, less what their clock rounds away.
+const STAYS_SHUT: Duration = Duration::from_millis(399);
 /// A slow PostgreSQL must not make the figures stale.
 const CATALOG_TIMEOUT: Duration = Duration::from_millis(200);
 
@@ -41,16 +43,17 @@ pub(crate) struct SnapshotCache {
 #[derive(Clone)]
 struct Figures {
     of: Arc<[SaleRow]>,
-    remaining: Vec<Option<i64>>,
+    levels: Arc<[Level]>,
     read_at: Time,
     begun: Instant,
 }
 
 pub(crate) async fn read(
     stock: Arc<Stock>,
-    _: ReadStockSnapshot,
+    call: ReadStockSnapshot,
     request: RequestContext,
 ) -> Result<StockSnapshot, Problem> {
+    let received = Instant::now();
     // Spawned, so that the guard sees how the query ends even when this call stops waiting for it.
     let refreshing = stock.clone();
     let refresh = tokio::spawn(async move { refresh_catalog(&refreshing).await });
@@ -58,7 +61,11 @@ pub(crate) async fn read(
     let (versions, sales) = stock.snapshot.catalog.lock().clone().ok_or(Reason::Unavailable)?;
 
     let figures = figures(&stock, &sales, &request).await.ok();
-    let remaining = |place: usize| figures.as_ref().and_then(|figures| figures.remaining[place]);
+    let remaining = |place: usize| figures.as_ref().and_then(|figures| figures.levels[place].remaining);
+    let sold_out = figures.as_ref().filter(|_| call.with_sold_out).map(|figures| {
+        let cursors = figures.levels.iter().map(|level| level.sold_out_at.clone()).collect();
+        SoldOut { cursors, lasts: STAYS_SHUT.saturating_sub(received.saturating_duration_since(figures.begun)) }
+    });
     Ok(StockSnapshot {
         sales: sales.iter().enumerate().map(|(place, row)| (row.into(), remaining(place))).collect(),
         read_at: figures.as_ref().map_or_else(Utc::now, |figures| figures.read_at),
@@ -67,6 +74,7 @@ pub(crate) async fn read(
         redis_latency: *stock.snapshot.redis_latency.lock(),
         backlog: stock.snapshot.backlog.load(Relaxed),
         archive_version: versions.archive,
+        sold_out,
     })
 }
 
@@ -113,9 +121,9 @@ async fn figures(stock: &Stock, sales: &Arc<[SaleRow]>, request: &RequestContext
         return Ok(last);
     }
     let (begun, read_at) = (Instant::now(), Utc::now());
-    let remaining = stock.holds.remaining(request.deadline, sales, read_at).await;
+    let levels = stock.holds.levels(request.deadline, sales, read_at).await;
     stock.snapshot.redis_took(begun.elapsed());
-    let figures = Figures { of: sales.clone(), remaining: remaining?, read_at, begun };
+    let figures = Figures { of: sales.clone(), levels: levels?.into(), read_at, begun };
     *stock.snapshot.figures.lock() = Some(figures.clone());
     Ok(figures)
 }

@@ -5,10 +5,13 @@
 //! never sent twice, however long the backlog takes.
 
 use std::{
+    collections::HashSet,
+    mem,
     sync::Arc,
     time::{Duration, Instant},
 };
 
+use parking_lot::Mutex;
 use seckill_contract::{
     SaleId,
     error::{Problem, Reason},
@@ -22,14 +25,24 @@ use crate::{Stock, backend::Backend, snapshot};
 /// Time for the order service to publish a new hold itself.
 const GRACE: Duration = Duration::from_secs(1);
 
-pub(crate) async fn round(stock: Arc<Stock>) -> Result<Work, CallError> {
+/// The oldest hold of each sale, as the last round found them.
+pub(crate) type Oldest = Arc<Mutex<HashSet<String>>>;
+
+pub(crate) async fn round(stock: Arc<Stock>, last_round: Oldest) -> Result<Work, CallError> {
+    let sales = snapshot::refresh_catalog(&stock).await?;
+    let oldest = stock.holds.oldest_unrecorded(RequestContext::background().deadline, &sales).await?;
+    let before = mem::replace(&mut *last_round.lock(), oldest.iter().flatten().cloned().collect());
+    // While all is well, no hold stays the oldest for a whole round.
+    let stuck = sales.iter().zip(oldest).filter(|(_, oldest)| oldest.as_ref().is_some_and(|id| before.contains(id)));
+    let stuck = Vec::from_iter(stuck.map(|(sale, _)| &sale.sale_id));
+    if stuck.is_empty() {
+        return Ok(Work::Done);
+    }
     let began = Instant::now();
     stock.drain().await?;
-    let sales = snapshot::refresh_catalog(&stock).await?;
-    let unrecorded = stock.holds.any_unrecorded(RequestContext::background().deadline, &sales).await?;
     let (jobs, pace) = (&stock.context.jobs, LocalLimiter::new());
-    for (sale, any) in sales.iter().zip(unrecorded) {
-        while any && sweep(&*stock, &sale.sale_id, began.elapsed() + GRACE, jobs.batch_size()).await? > 0 {
+    for sale in stuck {
+        while sweep(&*stock, sale, began.elapsed() + GRACE, jobs.batch_size()).await? > 0 {
             jobs.pace(&pace).await;
         }
     }

@@ -6,6 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use parking_lot::Mutex;
 use rdkafka::{
     Offset, TopicPartitionList,
     consumer::{BaseConsumer, Consumer},
@@ -13,8 +14,11 @@ use rdkafka::{
 };
 use seckill_resilience::CallError;
 
-use crate::{Kafka, client_errors::ClientErrors, stall::Stall};
+use crate::{Kafka, client_errors::ClientErrors, settings::NO_REFRESH, stall::Stall};
 use seckill_contract::topics::{ConsumerGroup, Topic};
+
+/// For how long a topic that has not grown counts as finished, with no further questions to the broker.
+const FINISHED_LASTS: Duration = Duration::from_secs(10);
 
 /// A client that asks and reads, but joins no group.
 pub(crate) type Observer = BaseConsumer<ClientErrors>;
@@ -26,6 +30,8 @@ pub struct Backlog {
     group: ConsumerGroup,
     /// Carries the group's name to read its offsets, but never joins it.
     observer: Arc<Observer>,
+    /// Where the topic ended when the group was last found to have finished it, and when that was.
+    finished: Arc<Mutex<Option<(Offsets, Instant)>>>,
     /// Kept current by [`Backlog::measure`].
     pub(crate) stall: Stall,
 }
@@ -40,7 +46,13 @@ impl Kafka {
         let group = group.into();
         self.0.topics.note(group.topic);
         let observer = self.observer(group.name)?;
-        Ok(Backlog { kafka: self.clone(), group, observer: Arc::new(observer), stall: Stall::default() })
+        Ok(Backlog {
+            kafka: self.clone(),
+            group,
+            observer: Arc::new(observer),
+            finished: Arc::default(),
+            stall: Stall::default(),
+        })
     }
 
     pub(crate) fn observer(&self, group: &str) -> anyhow::Result<Observer> {
@@ -48,8 +60,7 @@ impl Kafka {
             ("group.id", group),
             ("enable.auto.commit", "false"),
             ("coordinator.query.interval.ms", "2000"),
-            // Each question of its own begins by asking for the metadata.
-            ("topic.metadata.refresh.interval.ms", "60000"),
+            NO_REFRESH,
         ];
         self.0.settings.client(ClientErrors::default(), &role)
     }
@@ -71,12 +82,32 @@ impl Backlog {
 
     /// The whole backlog, which is also reported as `seckill_kafka_lag`.
     pub async fn measure(&self) -> Result<u64, CallError> {
-        let left = async { self.before(&self.end().await?).await }.await;
+        let left = self.left().await;
         let unfinished = left.iter().flatten().enumerate().filter(|(_, left)| !left.is_empty());
         self.stall.see(Instant::now(), unfinished.map(|(partition, left)| (partition, left.start)));
         let lag = left?.iter().map(|left| (left.end - left.start).max(0).unsigned_abs()).sum();
         metrics::gauge!("seckill_kafka_lag", "group" => self.group.name).set(lag as f64);
         Ok(lag)
+    }
+
+    /// An idle topic costs one request, where a busy one costs three.
+    async fn left(&self) -> Result<Vec<Range<i64>>, CallError> {
+        let finished = self.finished.lock().take().filter(|(_, at)| at.elapsed() < FINISHED_LASTS);
+        if let Some((end, at)) = finished {
+            let (observer, topic, partitions) = (self.observer.clone(), self.group.topic, end.0.len());
+            let now =
+                self.kafka.blocking(move |timeout| offsets_at(&observer, topic, partitions, Offset::End, timeout));
+            if now.await? == end {
+                *self.finished.lock() = Some((end, at));
+                return Ok(Vec::new());
+            }
+        }
+        let end = self.end().await?;
+        let left = self.before(&end).await?;
+        if !left.is_empty() && left.iter().all(Range::is_empty) {
+            *self.finished.lock() = Some((end, Instant::now()));
+        }
+        Ok(left)
     }
 
     /// The offsets that each partition has left.
@@ -96,6 +127,16 @@ pub(crate) fn edge(observer: &Observer, topic: Topic, which: Offset, timeout: Du
     if partitions == 0 {
         return Ok(Offsets(Vec::new()));
     }
+    offsets_at(observer, topic, partitions, which, timeout)
+}
+
+fn offsets_at(
+    observer: &Observer,
+    topic: Topic,
+    partitions: usize,
+    which: Offset,
+    timeout: Duration,
+) -> KafkaResult<Offsets> {
     let found = observer.offsets_for_times(each_partition(topic, partitions, which)?, timeout)?;
     let offset = |element: &rdkafka::topic_partition_list::TopicPartitionListElem<'_>| match element.offset() {
         Offset::Offset(offset) => element.error().map(|()| offset),

@@ -21,7 +21,7 @@ use seckill_runtime::{GuardedDependency, ReadinessCheck, ServiceContext, http::R
 use serde::Serialize;
 use tokio::time::sleep;
 
-use crate::{KafkaSettings, client_errors::ClientErrors, topics::TopicsInUse};
+use crate::{KafkaSettings, client_errors::ClientErrors, settings::NO_REFRESH, topics::TopicsInUse};
 
 /// How long a round-robin topic's records go to one partition before the next has its turn.
 const ROUND_ROBIN_PERIOD: Duration = Duration::from_millis(50);
@@ -47,7 +47,8 @@ impl Kafka {
     /// Connects in the background, and creates the topics that it uses whenever they are missing.
     pub fn open(context: &ServiceContext, settings: &KafkaSettings) -> anyhow::Result<Self> {
         telemetry::describe(crate::metrics_help::HELP);
-        let (admin, producer_errors) = (settings.client(ClientErrors::default(), &[])?, ClientErrors::default());
+        let (admin, producer_errors) =
+            (settings.client(ClientErrors::default(), &[NO_REFRESH])?, ClientErrors::default());
         let kafka = Self(Arc::new(Inner {
             context: context.clone(),
             settings: settings.clone(),
@@ -178,8 +179,8 @@ fn producer(settings: &KafkaSettings, errors: &ClientErrors) -> anyhow::Result<F
     let role = [
         ("enable.idempotence", "true"),
         ("acks", "all"),
-        // Under load this makes one request to the broker out of dozens of purchases.
-        ("linger.ms", "10"),
+        // Purchases come in groups, and this is long enough for a whole group to share one request to the broker.
+        ("linger.ms", "2"),
         ("message.timeout.ms", "3000"),
         ("queue.buffering.max.kbytes", "32768"),
     ];

@@ -67,7 +67,7 @@ impl Outbox {
         let jobs = &kafka.0.context.jobs;
         let relay = Relay { kafka: kafka.clone(), database: database.clone(), topic };
         jobs.start(Duration::from_secs(1), relay.clone(), Relay::keep_up);
-        Self { wake: jobs.start(Duration::from_millis(250), relay.clone(), Relay::publish), relay }
+        Self { wake: jobs.start(Duration::from_millis(500), relay.clone(), Relay::publish), relay }
     }
 
     /// Adds `(key, record)` pairs to the caller's transaction. Call [`Outbox::wake`] once that is committed.

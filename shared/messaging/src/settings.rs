@@ -10,6 +10,9 @@ use seckill_runtime::Secret;
 
 use crate::client_errors::ClientErrors;
 
+/// For a client that asks for the metadata whenever it needs it.
+pub(crate) const NO_REFRESH: (&str, &str) = ("topic.metadata.refresh.interval.ms", "60000");
+
 /// How to reach Kafka, and how to make its topics.
 #[derive(Clone, Debug, clap::Args)]
 #[non_exhaustive]
@@ -41,7 +44,7 @@ impl KafkaSettings {
             ("bootstrap.servers", self.kafka_brokers.as_str()),
             ("allow.auto.create.topics", "false"),
             ("reconnect.backoff.max.ms", "500"),
-            ("topic.metadata.refresh.interval.ms", "1000"),
+            ("topic.metadata.refresh.interval.ms", "2000"),
             ("socket.nagle.disable", "true"),
         ];
         let given = pairs(self.kafka_settings.as_ref().map_or("", Secret::expose));

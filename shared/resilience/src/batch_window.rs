@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep_until};
 /// With no more calls than this in a period, waiting would save little.
 const FEW: u32 = 2;
 /// The size of group that the period is set for.
-const GROUP: u32 = 12;
+const GROUP: u32 = 20;
 
 /// Holds calls until the end of the period in which they come, while there are many.
 ///
@@ -110,7 +110,7 @@ mod tests {
 
     #[test]
     fn a_thick_stream_leaves_after_the_shortest() {
-        let expected = [vec![0, 1], vec![40; 38], vec![55; 15], vec![70; 15]].concat();
-        assert_eq!(departures(0..70), expected);
+        let expected = [vec![0; 2], vec![40; 78], vec![55; 30], vec![70; 30]].concat();
+        assert_eq!(departures((0..70).flat_map(|ms| [ms; 2])), expected);
     }
 }

@@ -8,7 +8,7 @@ use std::{sync::Arc, time::Duration};
 
 use arc_swap::ArcSwap;
 use metrics::{Counter, Gauge, Histogram, counter, gauge, histogram};
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::{
     BreakerState, Bulkhead, CallError, Cause, CircuitBreaker, Deadline, GuardRule, RetryBudget, Throttle, bulkhead,
@@ -16,6 +16,10 @@ use crate::{
 };
 
 const RETRY_PAUSE: Duration = Duration::from_millis(4);
+/// How late a timer may fire on a thread that keeps up.
+const TIMER_SLACK: Duration = Duration::from_millis(2);
+/// How often a call waits for its turn on the caller's thread: to be sent, to be read, and to be handed over.
+const TURNS: u32 = 3;
 
 /// Protections to switch off, for a drill that shows what they are for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -148,8 +152,11 @@ impl Guard {
         loop {
             let mut error = match self.admit(&rule, disabled, deadline).await {
                 Ok(attempt) => {
-                    let cut_off = timeout_at(attempt.deadline.instant(), op(attempt.deadline));
-                    let result = cut_off.await.unwrap_or_else(|_| Err(CallError::timeout()));
+                    let result = tokio::select! {
+                        biased;
+                        result = op(attempt.deadline) => result,
+                        () = cut_off(attempt.deadline, deadline) => Err(CallError::timeout()),
+                    };
                     attempt.finish(&rule, result.as_ref().map(&excuse).map_err(|error| error.cause));
                     match result {
                         Ok(answer) => return Ok(answer),
@@ -184,6 +191,16 @@ impl Guard {
         let deadline = if disabled.timeout { deadline } else { deadline.min(Deadline::after(timeout)) };
         self.in_flight.increment(1);
         Ok(Attempt { guard: self, breaker: Some(breaker), began: Instant::now(), deadline, _bulkhead: bulkhead })
+    }
+}
+
+/// Ends when an attempt's time is up. A timer that fires late shows that this thread has a queue of its own, in which the
+/// answer may be waiting. That is not the dependency's doing, so the attempt gets the time back, within the `caller`'s.
+async fn cut_off(attempt: Deadline, caller: Deadline) {
+    sleep_until(attempt.instant()).await;
+    let late = attempt.instant().elapsed();
+    if late > TIMER_SLACK && !caller.expired() {
+        sleep_until(caller.min(Deadline::after(late * TURNS)).instant()).await;
     }
 }
 

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use seckill_resilience::{Backoff, CallError, LocalLimiter};
 use tokio::{sync::Notify, time::sleep};
 
-use crate::{LiveRules, Tasks};
+use crate::{LiveRules, Tasks, tasks::next_beat};
 
 /// Starts jobs.
 #[derive(Clone)]
@@ -33,7 +33,7 @@ impl Jobs {
         Self { rules: rules.clone(), tasks: tasks.clone() }
     }
 
-    /// Works off a backlog, a batch a round: at the rules' pace while there is more, after `idle` when there is none,
+    /// Works off a backlog, a batch a round: at the rules' pace while there is more, within `idle` when there is none,
     /// and backing off after an error, which its guard has logged. Notify the result to start a round early.
     pub fn start<S, F>(&self, idle: Duration, state: S, round: impl Fn(S) -> F + Send + 'static) -> Arc<Notify>
     where
@@ -52,7 +52,7 @@ impl Jobs {
                     Ok(Work::More) => backoff.reset(),
                     Ok(Work::Done) => {
                         backoff.reset();
-                        let _ = tokio::time::timeout(idle, woken.notified()).await;
+                        let _ = tokio::time::timeout_at(next_beat(idle), woken.notified()).await;
                     }
                     Err(_) => sleep(backoff.next_wait()).await,
                 }

@@ -2,9 +2,15 @@
 //!
 //! Shutdown cancels background work at any await, so that work must be as safe to stop as a `kill -9` requires anyway.
 
-use std::time::Duration;
+use std::{
+    sync::{
+        Arc, LazyLock,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
+    time::Duration,
+};
 
-use tokio::time::{MissedTickBehavior, interval, timeout};
+use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 /// Longer than any request may take.
@@ -22,6 +28,8 @@ pub struct Tasks {
 #[derive(Clone, Default)]
 pub(crate) struct TaskGroup {
     pub(crate) ending: CancellationToken,
+    /// Set before `ending` is cancelled, for those who ask too often to take its lock.
+    pub(crate) is_ending: Arc<AtomicBool>,
     pub(crate) tasks: TaskTracker,
 }
 
@@ -51,11 +59,10 @@ impl Tasks {
         F: Future<Output = ()> + Send,
     {
         self.spawn(async move {
-            let mut ticks = interval(period);
-            ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
             loop {
-                ticks.tick().await;
+                let next = next_beat(period);
                 tick(state.clone()).await;
+                sleep_until(next).await;
             }
         });
     }
@@ -73,6 +80,7 @@ impl Tasks {
     /// Requests finish first, as they rely on the tasks that keep connections and caches.
     pub async fn shut_down(&self) {
         for (group, limit) in [(&self.requests, DRAIN_TIMEOUT), (&self.background, CLEANUP_TIMEOUT)] {
+            group.is_ending.store(true, SeqCst);
             group.ending.cancel();
             group.tasks.close();
             if timeout(limit, group.tasks.wait()).await.is_err() {
@@ -80,4 +88,11 @@ impl Tasks {
             }
         }
     }
+}
+
+/// The next multiple of `period` on a clock that all of this replica's timers share, so that one wake-up serves several.
+pub(crate) fn next_beat(period: Duration) -> Instant {
+    static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+    let (origin, now) = (*ORIGIN, Instant::now());
+    now + period - Duration::from_nanos(((now - origin).as_nanos() % period.as_nanos().max(1)) as u64)
 }

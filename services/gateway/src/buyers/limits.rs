@@ -154,6 +154,7 @@ mod tests {
         let after = |seconds, from, latency_ms, backlog| {
             let snapshot = StockSnapshot {
                 archive_version: 0,
+                sold_out: None,
                 sales: Vec::new(),
                 read_at: Default::default(),
                 redis_reachable: true,

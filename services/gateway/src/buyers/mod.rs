@@ -68,8 +68,8 @@ pub(crate) struct Needs {
 pub(crate) fn serve(context: &ServiceContext, config: &Config, needs: Needs) -> anyhow::Result<()> {
     let listener = bind(config.public_listen).context("SECKILL_PUBLIC_LISTEN")?;
     let cors = given(&config.cors_origins).map(cors::layer).transpose().context("SECKILL_CORS_ORIGINS")?;
-    let (router, purchases) = start(context, &needs);
-    let Needs { identity, decisions, fault_injection, .. } = needs;
+    let (routes, purchases) = start(context, &needs);
+    let Needs { decisions, fault_injection, .. } = needs;
     let ids = Arc::new(RequestIds::new(context.name()));
     let rules = context.rules.clone();
 
@@ -85,14 +85,14 @@ pub(crate) fn serve(context: &ServiceContext, config: &Config, needs: Needs) -> 
         .layer(fault_injection)
         // Gives 57% more refusals a second on one core: 38,481 against 24,529 through the router, in
         // `seckill bench refusals`. Without it every answer is the same.
-        .layer_fn(|inner| EarlyRefusals::new(inner, identity.clone(), purchases.clone()))
-        .service(Routes::new(router));
+        .layer_fn(|inner| EarlyRefusals::new(inner, purchases.clone()))
+        .service(routes);
     layers::serve(context, listener, chain);
     Ok(())
 }
 
 /// Makes this side's parts and starts its jobs.
-fn start(context: &ServiceContext, needs: &Needs) -> (Router, Arc<Purchases>) {
+fn start(context: &ServiceContext, needs: &Needs) -> (Routes, Arc<Purchases>) {
     let Needs { clients, catalog, identity, fleet, decisions, window, .. } = needs;
     let limits = Arc::new(Limits::new(&context.rules, &needs.limit_store));
     let degradation = Arc::new(Degradation::new(context, clients, catalog, &needs.limit_store));
@@ -100,6 +100,7 @@ fn start(context: &ServiceContext, needs: &Needs) -> (Router, Arc<Purchases>) {
     let sampler = Arc::new(Sampler::new(&context.rules));
     let purchases = Purchases::start(
         context,
+        identity,
         &clients.order,
         &needs.redis,
         catalog,
@@ -120,7 +121,6 @@ fn start(context: &ServiceContext, needs: &Needs) -> (Router, Arc<Purchases>) {
         async move { limits.pass_public(PublicRoute::Pages).await.map(|()| request).map_err(Refused::from) }
     });
     let router = Router::new()
-        .merge(routes::purchase::routes(&purchases))
         .merge(sessions::routes(context, identity, &limits, catalog, &degradation, &captchas))
         .merge(sales::routes(context, &clients.coupon, &limits, catalog, &degradation))
         .merge(draws::routes(context, &clients.order_status, &limits, catalog))
@@ -130,7 +130,7 @@ fn start(context: &ServiceContext, needs: &Needs) -> (Router, Arc<Purchases>) {
         .merge(stream::routes(context, &clients.notify, &limits, &degradation))
         .layer(Extension(identity.clone()))
         .merge(pages::routes("shop/index.html", &openapi()).route_layer(limit_pages));
-    (router, purchases)
+    (Routes::new(router).with_purchases(routes::purchase::routes(&purchases)), purchases)
 }
 
 /// How long a buyer's request may take.

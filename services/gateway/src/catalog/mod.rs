@@ -276,7 +276,7 @@ impl Catalog {
     async fn follow(self: Arc<Self>, stock: ServiceClient, readiness: ReadinessCheck) {
         loop {
             let (number, asked) = (self.reads_begun.fetch_add(1, SeqCst) + 1, Instant::now());
-            let read = stock.call(&ReadStockSnapshot {}, &RequestContext::background()).await;
+            let read = stock.call(&ReadStockSnapshot { with_sold_out: true }, &RequestContext::background()).await;
             if let Ok(snapshot) = read.inspect_err(|error| readiness.explain(format_args!("stock: {error}"))) {
                 let of_use = snapshot.postgres_reachable || !snapshot.sales.is_empty();
                 self.adopt(snapshot, asked);
@@ -306,6 +306,9 @@ impl Catalog {
     fn adopt(&self, mut snapshot: StockSnapshot, asked: Instant) {
         let before = self.contents.load_full();
         let mut next = Contents::default();
+        let (mut cursors, lasts) =
+            snapshot.sold_out.take().map(|it| (it.cursors.into_iter(), it.lasts)).unwrap_or_default();
+        let mut sold_out = Vec::new();
         for (sale, remaining) in std::mem::take(&mut snapshot.sales) {
             if let Some(remaining) = remaining {
                 self.last_known.insert(sale.sale_id.clone(), (remaining, snapshot.read_at));
@@ -315,8 +318,14 @@ impl Catalog {
             if earlier.is_some_and(|earlier| remaining > earlier.remaining) {
                 state.winners.forget_all();
             }
+            if let Some(cursor) =
+                cursors.next().flatten().filter(|_| sale.closed(remaining, snapshot.read_at) == Some(Reason::SoldOut))
+            {
+                sold_out.push((state.lease.clone(), cursor));
+            }
             next.add(Arc::new(Listing { sale, state, remaining, read_at: snapshot.read_at, asked }));
         }
+        self.leases.renew(sold_out, asked + lasts);
         if !snapshot.postgres_reachable {
             // A stock replica that restarted without PostgreSQL knows fewer sales than there are.
             before.in_order.iter().for_each(|listing| next.add(listing.clone()));

@@ -3,6 +3,8 @@
 //! A request with an `Idempotency-Key` may repeat one that won, on any gateway, and must then get its order again.
 //! So it is refused here only under a lease: stock's word that for a moment longer it will accept nobody but the
 //! buyers it has listed. Those are forwarded, and without a lease everyone is.
+//!
+//! A sale's first lease is asked for when a buyer needs it. While it stays sold out, each stock snapshot renews it.
 
 use std::{
     collections::HashSet,
@@ -15,12 +17,15 @@ use parking_lot::Mutex;
 use seckill_contract::{
     SaleId,
     error::Reason,
-    internal::stock::{self, ReadSoldOutLease},
+    internal::{
+        order::ReadSalesWithWaiters,
+        stock::{self, ReadSoldOutLease},
+    },
 };
 use seckill_resilience::BatchWindow;
 use seckill_runtime::{
     Tasks,
-    http::{BatchClient, RequestContext, ServiceClient},
+    http::{BatchClient, Replicas, RequestContext, ServiceClient},
 };
 use tokio::{
     sync::Notify,
@@ -38,6 +43,7 @@ const KEEP_UNUSED: Duration = Duration::from_secs(60);
 /// The way to ask for leases. Many closed sales renew theirs in one request.
 pub(super) struct LeaseClient {
     calls: BatchClient<ReadSoldOutLease>,
+    order: Replicas,
     window: BatchWindow,
     tasks: Tasks,
 }
@@ -73,8 +79,26 @@ impl LeaseClient {
         Self {
             calls: BatchClient::new(order),
             window: BatchWindow::new(BATCH_WINDOW..=BATCH_WINDOW),
+            order: order.replicas.clone(),
             tasks: tasks.clone(),
         }
+    }
+
+    /// Renews the leases of sales that a snapshot showed sold out, each with the cursor after its last buyer.
+    pub fn renew(&self, mut sales: Vec<(Arc<SoldOutLease>, String)>, until: Instant) {
+        sales.retain(|(sale, cursor)| sale.known.lock().cursor.as_ref() == Some(cursor));
+        if sales.is_empty() {
+            return;
+        }
+        let order = self.order.clone();
+        self.tasks.spawn(async move {
+            // Past the guard, since an older release does not know the call. Its leases are then asked for one by one.
+            let request = RequestContext::within(until - Instant::now());
+            let Ok(Ok(with_waiters)) = order.send(&ReadSalesWithWaiters {}, &request).await else { return };
+            for (sale, cursor) in sales.iter().filter(|(sale, _)| !with_waiters.contains(&sale.sale_id)) {
+                sale.known.lock().renew(cursor, until);
+            }
+        });
     }
 }
 
@@ -160,6 +184,13 @@ impl Known {
         self.leased(now).filter(|_| !self.buyers.contains(&buyer))
     }
 
+    fn renew(&mut self, cursor: &str, until: Instant) {
+        if self.cursor.as_deref() == Some(cursor) && self.lease.is_none_or(|lease| lease.until < until) {
+            self.lease = Some(Lease { reason: Reason::SoldOut, until });
+            self.ask_again_at = Some(until - BATCH_WINDOW);
+        }
+    }
+
     /// Takes in the reply to a call `sent` then, and says whether there is another page.
     fn learn(&mut self, reply: Option<stock::SoldOutLease>, hasher: &RandomState, sent: Instant, now: Instant) -> bool {
         let reply = reply.unwrap_or_default();
@@ -195,5 +226,15 @@ mod tests {
         let answers = |ms| ["first", "second", "stranger"].map(|buyer| known.refuses(hasher.hash_one(buyer), at(ms)));
         assert_eq!(answers(399), [None, None, Some(Reason::SoldOut)]);
         assert_eq!(answers(400), [None; 3]);
+    }
+
+    #[test]
+    fn a_lease_is_renewed_only_for_whoever_knows_every_buyer() {
+        let (mut known, now) = (Known { cursor: Some("token:1".to_owned()), ..Known::default() }, Instant::now());
+        for (cursor, leased) in [("token:2", None), ("other:1", None), ("token:1", Some(Reason::SoldOut))] {
+            known.renew(cursor, now + Duration::from_millis(300));
+            assert_eq!(known.leased(now), leased, "{cursor}");
+        }
+        assert_eq!(known.leased(now + Duration::from_millis(300)), None);
     }
 }

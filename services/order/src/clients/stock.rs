@@ -30,6 +30,7 @@ use seckill_runtime::{
 };
 
 const SALES_KEPT: u64 = 50_000;
+const READ_SNAPSHOT: ReadStockSnapshot = ReadStockSnapshot { with_sold_out: false };
 
 pub(crate) struct StockClient {
     /// For buying.
@@ -125,14 +126,14 @@ impl StockClient {
 
     /// Also the breaker's probe while nobody is buying.
     pub(crate) async fn keep_copy(&self, every: Duration) {
-        self.buying.until_started(&ReadStockSnapshot {}, |snapshot| snapshot.redis_reachable).await;
+        self.buying.until_started(&READ_SNAPSHOT, |snapshot| snapshot.redis_reachable).await;
         loop {
             tokio::join!(self.refresh_copy(), tokio::time::sleep(every));
         }
     }
 
     async fn refresh_copy(&self) {
-        let Ok(snapshot) = self.buying.call(&ReadStockSnapshot {}, &RequestContext::background()).await else { return };
+        let Ok(snapshot) = self.buying.call(&READ_SNAPSHOT, &RequestContext::background()).await else { return };
         self.without_redis.store(!snapshot.redis_reachable, Relaxed);
         for (sale, remaining) in snapshot.sales {
             if let Some(remaining) = remaining {

@@ -32,14 +32,14 @@ impl Ledger {
 
 impl Holds {
     /// The order, if any, by which the buyer has units in each sale.
-    pub(crate) async fn live_orders(
+    pub(crate) async fn live_orders<'a>(
         &self,
         deadline: Deadline,
-        sales: &[SaleRow],
+        sales: &'a [SaleRow],
         buyer: &BuyerId,
     ) -> Result<Vec<Option<String>>, CallError> {
-        let read = |mut redis: seckill_runtime::RedisConnection, sale| async move {
-            redis::cmd("HGET").arg(key(sale, "buyers")).arg(buyer.as_str()).query_async(&mut redis).await
+        let read = |mut redis: seckill_runtime::RedisConnection, row: &'a SaleRow| async move {
+            redis::cmd("HGET").arg(key(&row.sale_id, "buyers")).arg(buyer.as_str()).query_async(&mut redis).await
         };
         self.for_each(deadline, sales, read).await
     }

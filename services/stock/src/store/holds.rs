@@ -167,7 +167,7 @@ impl Holds {
         };
         let reason: Option<Reason> = reason.map(Reason::try_from).transpose().map_err(CallError::failed)?;
         let lease = reason.map(|reason| (reason, Duration::from_millis(lease_ms)));
-        Ok(SoldOutLease { buyers, cursor: Some(format!("{token}:{offset}")), more: lease.is_none(), lease })
+        Ok(SoldOutLease { buyers, cursor: Some(self::cursor(&token, offset)), more: lease.is_none(), lease })
     }
 
     pub(super) async fn invoke<T: FromRedisValue>(
@@ -177,6 +177,11 @@ impl Holds {
     ) -> Result<T, CallError> {
         self.0.run(deadline, |mut redis| async move { call.invoke_async(&mut redis).await }).await
     }
+}
+
+/// A place in a sale's list of accepted buyers, which begins anew with each fencing token.
+pub(super) fn cursor(token: &str, offset: u64) -> String {
+    format!("{token}:{offset}")
 }
 
 /// A value of the `holds` hash.

@@ -14,5 +14,5 @@ mod sale_state;
 pub(crate) use self::keys::key;
 pub(crate) use self::{
     keys::PERMISSIONS,
-    sale_state::{Counts, FencingToken, Shrunk},
+    sale_state::{Counts, FencingToken, Level, Shrunk},
 };

@@ -7,7 +7,7 @@ use seckill_resilience::{CallError, Deadline};
 use seckill_runtime::RedisConnection;
 
 use super::{
-    holds::Holds,
+    holds::{Holds, cursor},
     keys::{key, on_sale, script},
     sales::SaleRow,
 };
@@ -34,7 +34,16 @@ pub(crate) struct Counts {
 pub(crate) struct FencingToken(pub(crate) String);
 
 /// The fields of the `sale` hash that the stock snapshot reads.
-type StockFields = (Option<i64>, Option<i64>, Option<i64>, Option<i64>, Option<String>);
+type StockFields = (Option<i64>, Option<i64>, Option<i64>, Option<i64>, Option<String>, Option<String>);
+
+/// A sale's stock at one moment.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Level {
+    /// The units on sale, or nothing for a cold sale.
+    pub(crate) remaining: Option<i64>,
+    /// If all its units are taken: the cursor of a sold-out lease that lists every buyer.
+    pub(crate) sold_out_at: Option<String>,
+}
 
 pub(crate) enum Shrunk {
     Done,
@@ -79,39 +88,52 @@ impl Holds {
         })
     }
 
-    pub(crate) async fn counts(&self, deadline: Deadline, sales: &[SaleRow]) -> Result<Vec<Counts>, CallError> {
-        let inspect = |mut redis: RedisConnection, sale| async move {
+    pub(crate) async fn counts<'a>(&self, deadline: Deadline, sales: &'a [SaleRow]) -> Result<Vec<Counts>, CallError> {
+        let inspect = |mut redis: RedisConnection, row: &'a SaleRow| async move {
             let (epoch, revision, total, taken, pending, unrecorded) =
-                on_sale(script!("inspect"), sale).invoke_async(&mut redis).await?;
+                on_sale(script!("inspect"), &row.sale_id).invoke_async(&mut redis).await?;
             Ok(Counts { epoch, revision, total, taken, pending, unrecorded })
         };
         self.for_each(deadline, sales, inspect).await
     }
 
-    /// The units on sale, or nothing for a cold sale. Several times a second for every sale, so it runs no script.
-    pub(crate) async fn remaining(
+    /// What the stock snapshot shows of each sale. Several times a second for every sale, so it runs no script.
+    pub(crate) async fn levels<'a>(
         &self,
         deadline: Deadline,
-        sales: &[SaleRow],
+        sales: &'a [SaleRow],
         now: Time,
-    ) -> Result<Vec<Option<i64>>, CallError> {
-        let read = |mut redis: RedisConnection, sale| async move {
+    ) -> Result<Vec<Level>, CallError> {
+        let read = |mut redis: RedisConnection, row: &'a SaleRow| async move {
             let mut command = redis::cmd("HMGET");
-            command.arg(key(sale, "sale")).arg(&["epoch", "total", "taken", "shutUntil", "shutFor"]);
-            let (epoch, total, taken, shut_until, shut_for): StockFields = command.query_async(&mut redis).await?;
+            command.arg(key(&row.sale_id, "sale")).arg(&["epoch", "total", "taken", "shutUntil", "shutFor", "mark"]);
+            let (epoch, total, taken, shut_until, shut_for, mark): StockFields =
+                command.query_async(&mut redis).await?;
+            let free = epoch.and(total).map(|total| (total - taken.unwrap_or_default()).max(0));
             // Units that have just come back are not shown until they can be bought.
             let withheld = shut_for.as_deref() == Some("sold_out") && shut_until > Some(now.timestamp_millis());
-            Ok(epoch.and(total).map(|total| if withheld { 0 } else { (total - taken.unwrap_or_default()).max(0) }))
+            let mut level = Level { remaining: free.map(|free| if withheld { 0 } else { free }), sold_out_at: None };
+            if let Some(mark) = mark.filter(|_| free == Some(0) && now < row.ends_at) {
+                let accepted = redis::cmd("LLEN").arg(key(&row.sale_id, "accepted")).query_async(&mut redis).await?;
+                level.sold_out_at = Some(cursor(&mark, accepted));
+            }
+            Ok(level)
         };
         self.for_each(deadline, sales, read).await
     }
 
-    /// Whether each sale has holds whose orders have no row yet.
-    pub(crate) async fn any_unrecorded(&self, deadline: Deadline, sales: &[SaleRow]) -> Result<Vec<bool>, CallError> {
-        let exists = |mut redis: RedisConnection, sale| async move {
-            redis::cmd("EXISTS").arg(key(sale, "unrecorded")).query_async(&mut redis).await
+    /// In each sale, the hold that has been without an order row for longest since it was published.
+    pub(crate) async fn oldest_unrecorded<'a>(
+        &self,
+        deadline: Deadline,
+        sales: &'a [SaleRow],
+    ) -> Result<Vec<Option<String>>, CallError> {
+        let oldest = |mut redis: RedisConnection, row: &'a SaleRow| async move {
+            let mut command = redis::cmd("ZRANGEBYSCORE");
+            command.arg(key(&row.sale_id, "unrecorded")).arg(&["-inf", "+inf", "LIMIT", "0", "1"]);
+            command.query_async(&mut redis).await.map(|mut ids: Vec<String>| ids.pop())
         };
-        self.for_each(deadline, sales, exists).await
+        self.for_each(deadline, sales, oldest).await
     }
 
     pub(crate) async fn purge(&self, deadline: Deadline, sale: &SaleId, revision: i64) -> Result<(), CallError> {
@@ -149,7 +171,7 @@ impl Holds {
         &self,
         deadline: Deadline,
         sales: &'a [SaleRow],
-        read: impl Fn(RedisConnection, &'a SaleId) -> F,
+        read: impl Fn(RedisConnection, &'a SaleRow) -> F,
     ) -> Result<Vec<T>, CallError>
     where
         F: Future<Output = redis::RedisResult<T>>,
@@ -157,7 +179,7 @@ impl Holds {
         let mut found = Vec::with_capacity(sales.len());
         for some in sales.chunks(SALES_PER_CALL) {
             let read_all = |redis: RedisConnection| {
-                try_join_all(some.iter().map(|row| read(redis.clone(), &row.sale_id)).collect::<Vec<_>>())
+                try_join_all(some.iter().map(|row| read(redis.clone(), row)).collect::<Vec<_>>())
             };
             found.extend(self.0.run(deadline, read_all).await?);
         }

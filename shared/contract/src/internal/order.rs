@@ -35,6 +35,11 @@ call! {
 }
 
 call! {
+    /// The sales in which anyone waits.
+    "waiting", Last, ReadSalesWithWaiters {} -> Vec<SaleId>
+}
+
+call! {
     /// How a draw stands. Nothing if it has no entry yet, unless it `is_due` by the caller's clock.
     "draws/read", L2, ReadDraw { sale_id: SaleId, is_due: bool } -> Option<DrawProgress>
 }

@@ -86,7 +86,11 @@ call! {
 
 call! {
     /// Every sale that is not archived, with what is left of it.
-    "board", Last, ReadStockSnapshot {} -> StockSnapshot
+    "board", Last, ReadStockSnapshot {
+        /// Asks for what renews sold-out leases.
+        #[serde(default)]
+        with_sold_out: bool,
+    } -> StockSnapshot
 }
 
 /// Every sale and its stock at one moment.
@@ -106,6 +110,17 @@ pub struct StockSnapshot {
     /// Goes up whenever a sale is archived. Zero if none ever was.
     #[serde(default)]
     pub archive_version: i64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sold_out: Option<SoldOut>,
+}
+
+/// Renews the lease of every sale that is sold out, for whoever knows all its buyers and finds that nobody waits in it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SoldOut {
+    /// For each of the snapshot's sales that is sold out, the cursor after its last buyer.
+    pub cursors: Vec<Option<String>>,
+    /// Counted from when the call was *sent*.
+    pub lasts: Duration,
 }
 
 call! {

@@ -99,7 +99,7 @@ section! {
         cpu_percent: u32 = 90,
         memory_mb: u32 = 1_024,
         /// How long a ready task waits for its turn.
-        queue_delay_ms: u32 = 100,
+        queue_delay_ms: u32 = 20,
     }
 }
 

@@ -112,10 +112,9 @@ impl Kafka {
             ("group.id", group.name),
             ("auto.offset.reset", "earliest"),
             ("enable.auto.offset.store", "false"),
-            ("auto.commit.interval.ms", "100"),
             // The broker's minimum: how long a killed replica's partitions wait for a new owner.
             ("session.timeout.ms", "6000"),
-            ("heartbeat.interval.ms", "500"),
+            ("heartbeat.interval.ms", "1000"),
             // How long a rebalance waits, for a member that is stuck in a batch or for a reply that a restarting
             // broker has lost. The default would stop the whole group for five minutes.
             ("max.poll.interval.ms", "10000"),
@@ -127,7 +126,15 @@ impl Kafka {
             ("fetch.error.backoff.ms", "100"),
         ];
         let linger = linger.map(|linger| linger.as_millis().to_string());
-        role.extend(linger.iter().flat_map(|ms| [("fetch.wait.max.ms", ms.as_str()), ("fetch.min.bytes", FULL_FETCH)]));
+        role.extend_from_slice(&match &linger {
+            Some(ms) => [
+                ("fetch.wait.max.ms", ms.as_str()),
+                ("fetch.min.bytes", FULL_FETCH),
+                ("auto.commit.interval.ms", "200"),
+            ],
+            // Each request costs the broker far more than a record does.
+            None => [("fetch.wait.max.ms", "1000"), ("fetch.min.bytes", "1"), ("auto.commit.interval.ms", "500")],
+        });
         let consumer: Reader = self.0.settings.client(ClientErrors::default(), &role)?;
         consumer.subscribe(&[group.topic.name])?;
         Ok(consumer)

@@ -38,6 +38,20 @@ async fn attempts(guard: &Guard, error: CallError) -> u32 {
 }
 
 #[tokio::test]
+async fn the_time_for_which_the_callers_own_thread_was_busy_is_not_held_against_the_dependency() {
+    let guard = Guard::new("db", GuardRule { timeout_ms: 20, ..lenient() });
+    let answers_after_a_few_turns = |_| async {
+        std::thread::sleep(ms(200));
+        for _ in 0..3 {
+            tokio::task::yield_now().await;
+        }
+        Ok(())
+    };
+    assert_eq!(guard.call(no_hurry(), answers_after_a_few_turns).await, Ok(()));
+    assert_eq!(guard.call(Deadline::after(ms(100)), answers_after_a_few_turns).await, Err(CallError::timeout()));
+}
+
+#[tokio::test]
 async fn an_attempt_gets_the_earlier_of_deadline_and_timeout() {
     let guard = Arc::new(Guard::new("db", GuardRule { timeout_ms: 20, ..lenient() }));
     let spawned = guard.clone();

@@ -1,6 +1,14 @@
 //! The accept loop, with the bounds that `axum::serve` leaves out.
 
-use std::{convert::Infallible, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
+use std::{
+    convert::Infallible,
+    future::poll_fn,
+    net::SocketAddr,
+    pin::pin,
+    sync::{Arc, atomic::Ordering::SeqCst},
+    task::Poll,
+    time::Duration,
+};
 
 use anyhow::Context;
 use axum::response::Response;
@@ -17,7 +25,7 @@ use tokio::{
 };
 
 use super::connection_limit;
-use crate::ServiceContext;
+use crate::{ServiceContext, tasks::TaskGroup};
 
 /// A connection is closed if it takes longer than this to send a request's head, idle time included.
 pub(super) const HEAD_TIMEOUT: Duration = Duration::from_secs(15);
@@ -51,7 +59,7 @@ where
     H: Fn(Request<Incoming>, SocketAddr) -> F + Clone + Send + 'static,
     F: Future<Output = Response> + Send + 'static,
 {
-    let (ending, tasks) = (context.tasks.requests.ending.clone(), context.tasks.requests.tasks.clone());
+    let TaskGroup { ending, is_ending, tasks } = context.tasks.requests.clone();
     let mut http = http1::Builder::new();
     // Answers are small, so one copied buffer costs less than a vectored write.
     http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_HEAD_BYTES).writev(false);
@@ -74,11 +82,10 @@ where
             };
             // Fails only on a connection that is gone already.
             let _ = stream.set_nodelay(true);
-            // A token of its own, so that connections don't contend for one lock each time they are polled.
-            let (handler, ending) = (handler.clone(), ending.child_token());
-            let draining = ending.clone();
+            let (handler, ending, is_ending) = (handler.clone(), ending.clone(), is_ending.clone());
+            let draining = is_ending.clone();
             let service = service_fn(move |request| {
-                let is_last = draining.is_cancelled();
+                let is_last = draining.load(SeqCst);
                 handler(request, peer).map(move |mut response| {
                     if is_last {
                         response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
@@ -88,11 +95,15 @@ where
             });
             let connection = http.serve_connection(TokioIo::new(stream), service);
             tasks.spawn(async move {
-                let mut connection = pin!(connection);
-                // A connection's error is its client's affair.
-                if ending.run_until_cancelled(connection.as_mut()).await.is_none()
-                    && timeout(IDLE_DRAIN_TIMEOUT, connection.as_mut()).await.is_err()
-                {
+                let (mut connection, mut cancelled) = (pin!(connection), pin!(ending.cancelled()));
+                // Polling the token takes a lock, and once is enough for it to wake this task.
+                let _ = futures_util::poll!(&mut cancelled);
+                let has_closed = poll_fn(|context| match is_ending.load(SeqCst) {
+                    true => Poll::Ready(false),
+                    // A connection's error is its client's affair.
+                    false => connection.poll_unpin(context).map(|_| true),
+                });
+                if !has_closed.await && timeout(IDLE_DRAIN_TIMEOUT, connection.as_mut()).await.is_err() {
                     connection.as_mut().graceful_shutdown();
                     let _ = connection.await;
                 }

@@ -15,7 +15,10 @@ use seckill_contract::{
 use seckill_resilience::{CallError, LeasedLimiter, Limit, Refusal, Repeat, Token};
 use seckill_runtime::telemetry;
 
-use super::{Attempt, Purchase, Purchases, Quota, concurrency_limit::Permit};
+use super::{
+    Attempt, Purchase, Purchases, Quota,
+    concurrency_limit::{ConcurrencyLimit, Permit},
+};
 use crate::{
     buyers::limits::over,
     http::{AtStep, Refused},
@@ -104,12 +107,16 @@ impl Purchases {
         {
             return Err(self.over_user_limit(purchase, quota, refusal));
         }
-        if !self.load_shedder.sheds(Priority::L1) {
-            for (limiter, limit, reason, step) in self.shared_limits(purchase, quota) {
-                limiter.refuses(limit).map_or(Ok(()), Err).map_err(over(reason)).at(step)?;
-            }
+        for (limiter, limit, reason, step) in self.shared_limits(purchase, quota) {
+            limiter.refuses(limit).map_or(Ok(()), Err).map_err(over(reason)).at(step)?;
         }
         Ok(())
+    }
+
+    /// Refuses what steps 4 and 7 would, so that an overload costs no more than a limit does.
+    pub(super) fn check_known_overload(&self, purchase: &Purchase) -> Result<(), Refused> {
+        self.load_shedder.check(Priority::L1, purchase.arrival.id.number).at(Step::Shedding)?;
+        self.concurrency_limit().map_or(Ok(()), ConcurrencyLimit::check).at(Step::Shedding)
     }
 
     pub(super) fn check_erased(&self, purchase: &Purchase) -> Result<(), Refused> {
@@ -143,10 +150,11 @@ impl Purchases {
     }
 
     pub(super) async fn wait_for_permit(&self, purchase: &Purchase<'_>) -> Result<Option<Permit<'_>>, Refused> {
-        if ![Protection::Shedding, Protection::Bulkheads].into_iter().all(|it| self.rules.current().protects(it)) {
+        let Some(limit) = self.concurrency_limit() else {
+            self.window.wait().await;
             return Ok(None);
-        }
-        self.concurrency_limit.acquire(purchase.arrival.deadline).await.map(Some).at(Step::Shedding)
+        };
+        limit.acquire(&self.window, purchase.arrival.deadline).await.map(Some).at(Step::Shedding)
     }
 
     pub(super) async fn check_captcha(&self, purchase: &Purchase<'_>) -> Result<Captcha, Refused> {
@@ -219,6 +227,13 @@ impl Purchases {
         if matches!(refused.problem.reason, SoldOut | InsufficientStock | Frozen | PriceChanged) {
             self.limits.give_back_attempt(&purchase.buyer.id, limit, purchase.arrival.deadline).await;
         }
+    }
+
+    /// None if it is left out, for a drill.
+    fn concurrency_limit(&self) -> Option<&ConcurrencyLimit> {
+        let rules = self.rules.current();
+        (rules.protects(Protection::Shedding) && rules.protects(Protection::Bulkheads))
+            .then_some(&self.concurrency_limit)
     }
 
     fn shared_limits<'a>(

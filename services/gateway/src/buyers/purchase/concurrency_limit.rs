@@ -2,7 +2,8 @@
 //! `503` rather than opening the slow-call breaker on all of them.
 //!
 //! Purchases in flight have a cap that follows the replies: cut while they are slow, raised while they are quick and
-//! permits are wanted. A burst waits here for its turn. A queue that stands for a second is no burst, and is kept short.
+//! permits are wanted. A burst waits here for its turn. A queue that stands for a second, or overflows, is no burst. It is
+//! kept short, and whoever finds it full is refused at once.
 //! The cap has a floor, so an order service that is slow at any load still opens its breaker.
 
 use std::{
@@ -13,7 +14,7 @@ use std::{
 use metrics::{Counter, counter};
 use parking_lot::Mutex;
 use seckill_contract::error::Reason;
-use seckill_resilience::{Deadline, GuardRule};
+use seckill_resilience::{BatchWindow, Deadline, GuardRule};
 use tokio::{
     sync::{Semaphore, SemaphorePermit},
     time::timeout,
@@ -29,6 +30,7 @@ const SILENT_TICKS: u32 = 4;
 
 pub(super) struct ConcurrencyLimit {
     permits: Semaphore,
+    /// For their group to leave, or for a permit.
     waiting: AtomicUsize,
     control: Mutex<Control>,
     shed: Counter,
@@ -71,20 +73,38 @@ impl ConcurrencyLimit {
         }
     }
 
-    pub(super) async fn acquire(&self, deadline: Deadline) -> Result<Permit<'_>, Reason> {
-        if let Ok(permit) = self.permits.try_acquire() {
-            return Ok(Permit { limit: self, permit: Some(permit) });
+    /// Refuses if there is no place, not even in the queue.
+    pub(super) fn check(&self) -> Result<(), Reason> {
+        let Some(queued) = self.waiting.load(Relaxed).checked_sub(self.permits.available_permits()) else {
+            return Ok(());
+        };
+        let mut control = self.control.lock();
+        let room = control.room();
+        if queued < room {
+            return Ok(());
         }
-        let room = self.control.lock().room();
-        let waiter = Waiter::join(&self.waiting);
-        // More than half of the time is kept for the call, or its timeout would not count against the breaker.
-        if waiter.ahead < room
-            && let Ok(Ok(permit)) = Box::pin(timeout(deadline.remaining() * 2 / 5, self.permits.acquire())).await
-        {
-            return Ok(Permit { limit: self, permit: Some(permit) });
-        }
+        control.wanted_ticks = control.wanted_ticks.max(STANDING_TICKS);
         if room == 0 { &self.bulkhead_full } else { &self.shed }.increment(1);
         Err(Reason::Overloaded)
+    }
+
+    /// Waits for its group to leave the `window`, and then for a permit.
+    pub(super) async fn acquire(&self, window: &BatchWindow, deadline: Deadline) -> Result<Permit<'_>, Reason> {
+        self.check()?;
+        let _waiter = Waiter::join(&self.waiting);
+        window.wait().await;
+        let permit = match self.permits.try_acquire() {
+            Ok(permit) => Some(permit),
+            // More than half of the time is kept for the call, or its timeout would not count against the breaker.
+            Err(_) => {
+                Box::pin(timeout(deadline.remaining() * 2 / 5, self.permits.acquire())).await.ok().and_then(Result::ok)
+            }
+        };
+        if permit.is_none() {
+            self.shed.increment(1);
+            return Err(Reason::Overloaded);
+        }
+        Ok(Permit { limit: self, permit })
     }
 
     /// Notes how long a reply took that no fault further in had delayed.
@@ -96,7 +116,7 @@ impl ConcurrencyLimit {
     /// To be called once a [`TICK`].
     pub fn adjust(&self, rule: &GuardRule) {
         let mut control = self.control.lock();
-        control.seen.wanted |= self.waiting.load(Relaxed) > 0;
+        control.seen.wanted |= self.waiting.load(Relaxed) > self.permits.available_permits();
         let existing = control.cap + control.surplus;
         control.tick(rule.max_in_flight as usize);
         self.permits.add_permits(control.cap.saturating_sub(existing));
@@ -118,7 +138,9 @@ impl Control {
 
     fn tick(&mut self, ceiling: usize) {
         let Seen { quick, slow, wanted } = std::mem::take(&mut self.seen);
-        self.wanted_ticks = if wanted { self.wanted_ticks.saturating_add(1) } else { 0 };
+        // Counted down as slowly as up, so that a lull in an overload does not make room for another burst.
+        self.wanted_ticks =
+            self.wanted_ticks.saturating_add_signed(if wanted { 1 } else { -1 }).min(2 * STANDING_TICKS);
         self.silent_ticks = if wanted && quick + slow == 0 { self.silent_ticks.saturating_add(1) } else { 0 };
         let percent = match () {
             _ if slow > quick => 85,
@@ -143,20 +165,18 @@ impl Drop for Permit<'_> {
     }
 }
 
-struct Waiter<'a> {
-    waiting: &'a AtomicUsize,
-    ahead: usize,
-}
+struct Waiter<'a>(&'a AtomicUsize);
 
 impl<'a> Waiter<'a> {
     fn join(waiting: &'a AtomicUsize) -> Self {
-        Self { waiting, ahead: waiting.fetch_add(1, Relaxed) }
+        waiting.fetch_add(1, Relaxed);
+        Self(waiting)
     }
 }
 
 impl Drop for Waiter<'_> {
     fn drop(&mut self) {
-        self.waiting.fetch_sub(1, Relaxed);
+        self.0.fetch_sub(1, Relaxed);
     }
 }
 
@@ -188,6 +208,16 @@ mod tests {
         assert_eq!(after(&mut control, 8, |_| Seen { wanted: true, ..Seen::default() }), 1_024);
         assert_eq!(control.room(), 0);
         assert_eq!(after(&mut control, 100, |_| Seen { quick: 0, slow: 9, wanted: true }), FLOOR);
+    }
+
+    #[test]
+    fn a_queue_that_overflows_is_kept_short_at_once_and_a_burst_has_room_again_after_a_quiet_second() {
+        let limit = ConcurrencyLimit::new();
+        let join = || limit.check().ok().map(|()| Waiter::join(&limit.waiting));
+        assert_eq!(Vec::from_iter(std::iter::from_fn(join)).len(), FLOOR + BURST_ROOM);
+        assert_eq!(Vec::from_iter(std::iter::from_fn(join)).len(), FLOOR + FLOOR / 2);
+        (0..STANDING_TICKS).for_each(|_| limit.adjust(&GuardRule { max_in_flight: 1_024, ..GuardRule::default() }));
+        assert_eq!(Vec::from_iter(std::iter::from_fn(join)).len(), FLOOR + BURST_ROOM);
     }
 
     #[test]

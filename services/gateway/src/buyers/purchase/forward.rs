@@ -25,7 +25,8 @@ impl Purchases {
         let mut request = arrival.request_context();
         let trace = self.sampler.sample(&mut request, "purchase");
         let sent = Instant::now();
-        let answer = self.batches.relay(&call, &request, delayed_further_in).await;
+        let not_orders_delay = |accepted: &Accepted| delayed_further_in(accepted) || self.load_shedder.is_behind();
+        let answer = self.batches.relay(&call, &request, not_orders_delay).await;
 
         match &answer {
             Ok(Ok(accepted)) if delayed_further_in(accepted) => self.degradation.note(accepted),

@@ -21,7 +21,7 @@ use crate::{
         layers::{Arrived, Finish, Inner, Outcome},
         purchased_sale,
     },
-    identity::{Buyer, Identity},
+    identity::Buyer,
 };
 
 /// Refuses before the router those purchases that memory alone can refuse, which is most of a flash sale. Any other
@@ -29,7 +29,6 @@ use crate::{
 #[derive(Clone)]
 pub(in crate::buyers) struct EarlyRefusals<S> {
     inner: S,
-    identity: Arc<Identity>,
     purchases: Arc<Purchases>,
 }
 
@@ -41,8 +40,8 @@ pub(in crate::buyers) struct LogRefusals<S> {
 }
 
 impl<S> EarlyRefusals<S> {
-    pub fn new(inner: S, identity: Arc<Identity>, purchases: Arc<Purchases>) -> Self {
-        Self { inner, identity, purchases }
+    pub fn new(inner: S, purchases: Arc<Purchases>) -> Self {
+        Self { inner, purchases }
     }
 
     /// The buyer, if this is a purchase that passes, or that cannot be judged without waiting.
@@ -50,7 +49,7 @@ impl<S> EarlyRefusals<S> {
         let Some(sale_id) = purchased_sale(request) else { return Ok(None) };
         let (headers, body, now) = (request.headers(), request.body(), Utc::now());
         let mut scratch = [0; _];
-        let buyer = self.identity.verify(headers, &mut scratch, now).at(Step::SignIn)?;
+        let buyer = self.purchases.identity.verify(headers, &mut scratch, now).at(Step::SignIn)?;
         let attempt = Attempt { arrival, buyer: &buyer, sale_id, headers, body, now };
         self.purchases.screen(attempt).now_or_never().transpose()?;
         Ok(Some(buyer.into_owned()))

@@ -36,11 +36,12 @@ use crate::{
     catalog::{Catalog, Listing},
     decision_log::DecisionLog,
     http::{Arrival, AtStep, Refused},
-    identity::Buyer,
+    identity::{Buyer, Identity},
 };
 
 /// Takes purchases.
 pub(super) struct Purchases {
+    pub identity: Arc<Identity>,
     rules: LiveRules,
     load_shedder: LoadShedder,
     catalog: Arc<Catalog>,
@@ -114,13 +115,13 @@ impl Purchases {
         self.check_known_limits(purchase, &quota)?;
         self.check_erased(purchase)?;
         // 4. This replica is not overloaded.
-        let _in_flight = self.load_shedder.admit(Priority::L1).at(Step::Shedding)?;
+        let _in_flight =
+            self.load_shedder.admit_numbered(Priority::L1, purchase.arrival.id.number).at(Step::Shedding)?;
         // 5. The product limit, then the total limit. These tokens go back by themselves on any refusal below.
         let tokens = self.take_tokens(purchase, &quota).await?;
         // 6. The order service's circuit breaker is closed.
         self.check_breaker(purchase).await?;
         // 7. There is a place among the purchases in flight, once its group leaves.
-        self.window.wait().await;
         let _permit = self.wait_for_permit(purchase).await?;
         // 8. The captcha, if the sale has one.
         let captcha = self.check_captcha(purchase).await?;
@@ -144,15 +145,13 @@ impl Purchases {
             return Ok(());
         }
         self.check_known_limits(&purchase, &self.quota(&purchase))?;
-        if self.load_shedder.sheds(Priority::L1) {
-            self.load_shedder.admit(Priority::L1).at(Step::Shedding)?;
-        }
-        Ok(())
+        self.check_known_overload(&purchase)
     }
 
     #[expect(clippy::too_many_arguments, reason = "it is where all the protections meet")]
     pub fn start(
         context: &ServiceContext,
+        identity: &Arc<Identity>,
         order: &ServiceClient,
         redis: &Redis,
         catalog: &Arc<Catalog>,
@@ -165,6 +164,7 @@ impl Purchases {
         decisions: &Arc<DecisionLog>,
     ) -> Arc<Self> {
         let purchases = Arc::new(Self {
+            identity: identity.clone(),
             rules: context.rules.clone(),
             load_shedder: context.load_shedder.clone(),
             catalog: catalog.clone(),

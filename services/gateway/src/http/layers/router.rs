@@ -28,6 +28,11 @@ impl Routes {
     pub fn new(router: Router) -> Self {
         Self(router.layer(from_fn(name_route)).with_state(()))
     }
+
+    /// Adds the purchase route. The metrics know it by name, so it is spared the layer that tells them.
+    pub fn with_purchases(self, route: Router) -> Self {
+        Self(self.0.merge(route).with_state(()))
+    }
 }
 
 impl Service<Arrived<Bytes>> for Routes {

@@ -5,7 +5,7 @@
 //! memory is full the key least recently seen is forgotten, which costs a Redis call, or without Redis a fresh start.
 
 use std::{
-    hash::{BuildHasher, RandomState},
+    hash::{BuildHasher, BuildHasherDefault, Hasher, RandomState},
     sync::Arc,
     time::Duration,
 };
@@ -48,14 +48,29 @@ pub struct KeyedLimiter {
     queue: WaitQueue,
     /// Randomly keyed, so that nobody can craft a name that collides with another's.
     hasher: RandomState,
-    memory: Cache<u64, Arc<Mutex<Known>>>,
+    memory: Cache<u64, Arc<Mutex<Known>>, BuildHasherDefault<AlreadyHashed>>,
+}
+
+/// Spares the cache hashing a hash.
+#[derive(Default)]
+struct AlreadyHashed(u64);
+
+impl Hasher for AlreadyHashed {
+    fn write(&mut self, hash: &[u8]) {
+        self.0 = u64::from_ne_bytes(hash.try_into().expect("the keys are u64"));
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
 }
 
 impl KeyedLimiter {
     /// Remembers up to `capacity` keys. `kind` names the limit in Redis, and is the `limit` label of the metrics.
     pub fn new(store: SharedStore, kind: &'static str, capacity: u64) -> Self {
         // Moka's default policy turns new keys away when full, and new keys are the ones to remember.
-        let memory = Cache::builder().max_capacity(capacity).eviction_policy(EvictionPolicy::lru()).build();
+        let memory = Cache::builder().max_capacity(capacity).eviction_policy(EvictionPolicy::lru());
+        let memory = memory.build_with_hasher(BuildHasherDefault::default());
         let queue = WaitQueue::new(kind, |_| MAX_WAITERS);
         Self { store, kind, queue, hasher: RandomState::new(), memory }
     }

@@ -1,0 +1,92 @@
+//! Overload with the back end as the bottleneck: the gateway and the generator share one core, and all else has another.
+//! Refusing then takes nothing from the orders, as in a deployment with gateways of its own.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{
+    Results, Settings, Testbed,
+    figures::{each, number},
+    phase::{Phase, WATCH, offer},
+    programs::pin_process,
+};
+use crate::{
+    Auditor,
+    capacity::{Search, Stepper, best, limits_raised},
+    machine,
+};
+
+const GATEWAY: &str = "gateway-1";
+const FIRST_RATE: u32 = 2_000;
+
+struct Round {
+    peak: Phase,
+    /// Three times the peak, and the most that the gateway's core can offer.
+    overloads: [Phase; 2],
+}
+
+pub(super) async fn measure(settings: &Settings, results: &mut Results) -> Result<()> {
+    let (duration, cores) = (settings.duration.unwrap_or(Duration::from_secs(30)), machine::cores()?);
+    let [front, back, ..] = cores[..] else { bail!("this needs two cores") };
+    let mut rounds = Vec::new();
+    for _ in 0..settings.rounds.unwrap_or(1) {
+        let round = round(settings.rate, duration, front, back).await;
+        pin_process(std::process::id(), &cores).await?;
+        rounds.push(round?);
+    }
+
+    let peak = each(&rounds, |round| round.peak.sustained());
+    results.detail("Back end on one core: confirmed at its peak", &peak, "/s");
+    for (index, how) in ["three times its peak", "the most that can be offered"].into_iter().enumerate() {
+        let of = |figure: fn(&Phase) -> f64| each(&rounds, |round| figure(&round.overloads[index]));
+        let (path, kept) = (format!("Back end on one core, {how}"), of(|phase| 100.0 * phase.goodput()).over(&peak));
+        let measured = format!("{} of {}/s offered", kept.show("%"), number(of(|phase| phase.offered).median()));
+        results.target(&path, "90% of the peak is confirmed", measured, kept.median() >= 90.0);
+        let p99 = of(|phase| phase.load.accepted_latency.p99_ms);
+        results.target(&path, "Accepted p99 under 250 ms", p99.show(" ms"), p99.median() < 250.0);
+        results.detail(format!("{path}: the gateway's core was busy"), &of(|phase| 100.0 * front_busy(phase)), "%");
+    }
+    Ok(())
+}
+
+async fn round(rate: Option<u32>, duration: Duration, front: u32, back: u32) -> Result<Round> {
+    let testbed = Testbed::start(&[("SECKILL_THREADS", "1")]).await?;
+    for name in testbed.names() {
+        pin_process(testbed.pid(name)?, &[back]).await?;
+        for child in machine::children(testbed.pid(name)?) {
+            // It may have ended meanwhile.
+            let _ = pin_process(child, &[back]).await;
+        }
+    }
+    for pid in [testbed.pid(GATEWAY)?, std::process::id()] {
+        pin_process(pid, &[front]).await?;
+    }
+    let (stepper, part) = (Stepper::new(&testbed.deployment, WATCH)?, |n| (duration / n).max(Duration::from_secs(1)));
+    testbed.admin.patch_rules(&limits_raised()).await?;
+    offer(&testbed, &stepper, rate.unwrap_or(FIRST_RATE).into(), part(10)).await?;
+    let rate = match rate {
+        Some(rate) => rate,
+        None => {
+            let search = Search { from: 2 * FIRST_RATE, up_to: 1_000_000, precision: 1.1, prove: false };
+            let steps = stepper.climb(search, part(15), |step| eprintln!("{}", step.line())).await?;
+            best(&steps).context("even the lightest load was strained")?.rate
+        }
+    };
+    let run = async |rate| {
+        stepper.recover().await?;
+        let (phase, record) = offer(&testbed, &stepper, rate, duration).await?;
+        let audit = Auditor::new(&testbed.deployment, Some(&record)).run().await?;
+        ensure!(audit.passed, "the audit found {} broken", audit.broken.join(", "));
+        Ok(phase)
+    };
+    let peak = run(rate.into()).await?;
+    let thrice = run(3.0 * peak.sustained()).await?;
+    let most = run(thrice.offered / front_busy(&thrice).min(1.0)).await?;
+    Ok(Round { peak, overloads: [thrice, most] })
+}
+
+/// The share of its time for which the gateway's core was busy.
+fn front_busy(phase: &Phase) -> f64 {
+    (phase.cpu_seconds[GATEWAY] + phase.generator_cpu_seconds) / phase.load.seconds
+}
