@@ -2,6 +2,7 @@
 //! counts from that moment. It runs on one thread of its own, so it takes at most one core from what it measures.
 
 mod buyer;
+mod connection;
 mod pool;
 mod sales;
 mod script;
@@ -227,8 +228,8 @@ impl Crowd {
             crowd: self,
             buyer,
             sale: sale as u16,
-            bearer: self.signer.bearer(&record.buyer_id(buyer)).try_into().expect("a token is ASCII"),
-            body: body.into(),
+            authorization: ["authorization: ", &self.signer.bearer(&record.buyer_id(buyer)), "\r\n"].concat(),
+            body,
             orders: RefCell::default(),
             give_up: due + ways.patience.max(Duration::from_secs(1)),
         }

@@ -9,33 +9,27 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use bytes::Bytes;
-use http::{
-    HeaderValue, Request, Response, Uri,
-    header::{CONNECTION, HOST},
-};
-use http_body_util::{BodyExt, Full};
-use hyper::client::conn::http1::{self, SendRequest};
-use hyper_util::rt::TokioIo;
+use http::Uri;
 use tokio::{
     net::{TcpStream, lookup_host},
     sync::Semaphore,
     time::{Instant, timeout, timeout_at},
 };
 
-use super::stalls::Stalls;
+use super::{
+    connection::{Connection, Request, Response},
+    stalls::Stalls,
+};
 
 /// Well past the 3 s within which a gateway answers.
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(5);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 const EJECTION_TIME: Duration = Duration::from_secs(1);
 
-pub(super) type Outgoing = Request<Full<Bytes>>;
-
 #[derive(Clone)]
 pub(super) struct Address {
     sockets: Vec<SocketAddr>,
-    host: HeaderValue,
+    host: String,
 }
 
 pub(super) struct Pool {
@@ -49,7 +43,7 @@ pub(super) struct Exchange {
     pub queued: Duration,
     /// The wait for the gateways, less the generator's own stalls.
     pub took: Duration,
-    pub reply: Result<Response<Bytes>, Failure>,
+    pub reply: Result<Response, Failure>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -63,7 +57,7 @@ pub(super) enum Failure {
 
 struct Gateway {
     address: Address,
-    idle: RefCell<Vec<SendRequest<Full<Bytes>>>>,
+    idle: RefCell<Vec<Connection>>,
     avoid_until: Cell<Instant>,
 }
 
@@ -74,7 +68,7 @@ impl Address {
         let authority = uri.authority().context("a gateway's URL needs a host")?;
         let name = format!("{}:{}", authority.host(), authority.port_u16().unwrap_or(80));
         let sockets = lookup_host(name).await.with_context(|| format!("cannot find the host of {url}"))?.collect();
-        Ok(Self { sockets, host: authority.as_str().parse()? })
+        Ok(Self { sockets, host: authority.to_string() })
     }
 }
 
@@ -88,8 +82,7 @@ impl Pool {
         }
     }
 
-    /// `request` is called once a connection is free, and again for each further gateway that is tried.
-    pub async fn send(&self, request: impl Fn() -> Outgoing, give_up: Instant, stalls: &Stalls) -> Exchange {
+    pub async fn send(&self, request: &Request<'_>, give_up: Instant, stalls: &Stalls) -> Exchange {
         let asked = Instant::now();
         let permit = timeout_at(give_up, self.permits.acquire()).await;
         let sent = Instant::now();
@@ -103,9 +96,9 @@ impl Pool {
             for index in first..first + count {
                 let gateway = &self.gateways[index % count];
                 // Boxed, so that the many buyers who only wait stay small.
-                reply = Box::pin(gateway.send(request())).await;
+                reply = Box::pin(gateway.send(request)).await;
                 // A gateway says `Connection: close` when it is draining.
-                if !reply.as_ref().is_ok_and(|reply| reply.headers().get(CONNECTION).is_none_or(|it| it != "close")) {
+                if !reply.as_ref().is_ok_and(|reply| !reply.is_last) {
                     gateway.avoid_until.set(Instant::now() + EJECTION_TIME);
                 }
                 if !matches!(reply, Err(Failure::NotSent)) {
@@ -119,41 +112,31 @@ impl Pool {
 }
 
 impl Gateway {
-    async fn send(&self, mut request: Outgoing) -> Result<Response<Bytes>, Failure> {
-        request.headers_mut().insert(HOST, self.address.host.clone());
-        loop {
-            let kept = self.idle.borrow_mut().pop();
+    async fn send(&self, request: &Request<'_>) -> Result<Response, Failure> {
+        let mut connection = loop {
+            let kept = std::iter::from_fn(|| self.idle.borrow_mut().pop()).find(Connection::is_open);
             let fresh = kept.is_none();
             let mut connection = match kept {
                 Some(connection) => connection,
-                None => timeout(CONNECT_TIMEOUT, self.connect()).await.ok().flatten().ok_or(Failure::NotSent)?,
+                None => Box::pin(self.connect()).await.ok_or(Failure::NotSent)?,
             };
-            let exchange = async {
-                if connection.ready().await.is_err() {
-                    return Err(Some(request));
-                }
-                let reply = connection.try_send_request(request).await.map_err(|mut error| error.take_message())?;
-                let (head, body) = reply.into_parts();
-                Ok(Response::from_parts(head, body.collect().await.map_err(|_| None)?.to_bytes()))
-            };
-            match timeout(RESPONSE_TIMEOUT, exchange).await {
-                Ok(Ok(reply)) => {
-                    self.idle.borrow_mut().push(connection);
-                    return Ok(reply);
-                }
-                Ok(Err(Some(_))) if fresh => return Err(Failure::NotSent),
-                // The gateway had closed this idle connection.
-                Ok(Err(Some(unsent))) => request = unsent,
-                Ok(Err(None)) | Err(_) => return Err(Failure::Unanswered),
+            // A request is far smaller than a socket's buffer, so this does not wait.
+            match connection.send(&self.address.host, request).await {
+                Ok(()) => break connection,
+                Err(_) if fresh => return Err(Failure::NotSent),
+                Err(_) => {}
             }
+        };
+        let response =
+            timeout(RESPONSE_TIMEOUT, connection.receive()).await.ok().flatten().ok_or(Failure::Unanswered)?;
+        if !response.is_last {
+            self.idle.borrow_mut().push(connection);
         }
+        Ok(response)
     }
 
-    async fn connect(&self) -> Option<SendRequest<Full<Bytes>>> {
-        let stream = TcpStream::connect(self.address.sockets.as_slice()).await.ok()?;
-        stream.set_nodelay(true).ok()?;
-        let (sender, connection) = http1::handshake(TokioIo::new(stream)).await.ok()?;
-        tokio::task::spawn_local(connection);
-        Some(sender)
+    async fn connect(&self) -> Option<Connection> {
+        let stream = timeout(CONNECT_TIMEOUT, TcpStream::connect(self.address.sockets.as_slice())).await.ok()?;
+        stream.and_then(Connection::new).ok()
     }
 }

@@ -2,11 +2,7 @@
 
 use std::{cell::RefCell, time::Duration};
 
-use bytes::Bytes;
-use http::{
-    HeaderValue, Method, Request, Response, Uri,
-    header::{AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER},
-};
+use http::Uri;
 use seckill_contract::{
     Feature, OrderId,
     error::Reason,
@@ -17,7 +13,8 @@ use tokio::time::Instant;
 
 use super::{
     Crowd,
-    pool::{Exchange, Failure, Outgoing},
+    connection::{Request, Response},
+    pool::{Exchange, Failure},
     tally::ANSWER_DEADLINE,
 };
 use crate::{Answer, Record, Said, SalePlan};
@@ -26,9 +23,10 @@ pub(super) struct Session<'a> {
     pub crowd: &'a Crowd,
     pub buyer: u32,
     pub sale: u16,
-    pub bearer: HeaderValue,
+    /// The header, as a whole line.
+    pub authorization: String,
     /// The same for each of the buyer's purchases, as a repeat must be.
-    pub body: Bytes,
+    pub body: String,
     pub give_up: Instant,
     /// The orders that a `202` has named.
     pub orders: RefCell<Vec<OrderId>>,
@@ -68,13 +66,9 @@ struct Degraded {
 impl Session<'_> {
     pub async fn purchase(&self, key: u16, due: Instant) -> Reply {
         let crowd = self.crowd;
-        let request = || {
-            let path = format!("/api/v1/sales/{}/orders", crowd.record.borrow().sales[usize::from(self.sale)]);
-            let mut request = self.request(Method::POST, &path, self.body.clone());
-            request.headers_mut().insert("idempotency-key", key.into());
-            request.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-            request
-        };
+        let path = ["/api/v1/sales/", &crowd.record.borrow().sales[usize::from(self.sale)], "/orders"].concat();
+        let headers = format!("{}idempotency-key: {key}\r\ncontent-type: application/json\r\n", self.authorization);
+        let request = &Request { method: "POST", path: &path, headers: &headers, body: &self.body };
         let after = self.heard();
         let pool = if self.buyer < crowd.scenario.scripts() { &crowd.scripts } else { &crowd.purchases };
         let exchange = pool.send(request, self.give_up, &crowd.stalls).await;
@@ -110,14 +104,14 @@ impl Session<'_> {
     pub async fn order(&self, key: u16, order: &OrderId, action: Option<&'static str>) -> OrderReply {
         let after = self.heard();
         let (method, path) = match action {
-            None => (Method::GET, format!("/api/v1/orders/{order}")),
-            Some(action) => (Method::POST, format!("/api/v1/orders/{order}/{action}")),
+            None => ("GET", format!("/api/v1/orders/{order}")),
+            Some(action) => ("POST", format!("/api/v1/orders/{order}/{action}")),
         };
         let Some(response) = self.other(action.unwrap_or("order"), method, &path).await else {
             return OrderReply::Later(Duration::ZERO);
         };
-        match response.status().as_u16() {
-            200 if let Ok(shown) = serde_json::from_slice::<Order>(response.body()) => {
+        match response.status {
+            200 if let Ok(shown) = serde_json::from_slice::<Order>(&response.body) => {
                 let amount_cents = shown.amount_cents.map(|cents| cents.get());
                 self.write(key, after, Said::Shown { order: order.clone(), status: shown.status, amount_cents });
                 let Some(rank) = shown.rank else { return OrderReply::Order(shown.status) };
@@ -139,20 +133,19 @@ impl Session<'_> {
 
     /// Asks for the order's page, and pays on it. `Order` means that the provider has taken the money.
     pub async fn pay_on_page(&self, order: &OrderId) -> OrderReply {
-        let Some(response) = self.other("checkout", Method::POST, &format!("/api/v1/orders/{order}/checkout")).await
-        else {
+        let Some(response) = self.other("checkout", "POST", &format!("/api/v1/orders/{order}/checkout")).await else {
             return OrderReply::Later(Duration::ZERO);
         };
-        let page = match (response.status().as_u16(), serde_json::from_slice(response.body())) {
+        let page = match (response.status, serde_json::from_slice(&response.body)) {
             (200, Ok(Checkout { url: None, .. })) => return OrderReply::Order(OrderStatus::Paid),
             (200, Ok(Checkout { url: Some(url), .. })) if let Ok(page) = url.parse::<Uri>() => page,
             (429 | 500.., _) => return OrderReply::Later(retry_after(&response).unwrap_or_default()),
             _ => return OrderReply::Refused,
         };
         // The page's host is the one that a browser knows, which may not be this machine's name for it.
-        let request = || Request::post(page.path()).body(Bytes::new().into()).expect("it was a path already");
+        let request = &Request { method: "POST", path: page.path(), headers: "", body: "" };
         let exchange = self.crowd.provider.send(request, self.give_up, &self.crowd.stalls).await;
-        let status = exchange.reply.ok().map(|response| response.status().as_u16());
+        let status = exchange.reply.ok().map(|response| response.status);
         *self.crowd.tally.lock().others.entry(("provider's page", status)).or_default() += 1;
         match status {
             Some(..400) => OrderReply::Order(OrderStatus::Paid),
@@ -167,30 +160,22 @@ impl Session<'_> {
 
     pub async fn look_at_stock(&self) {
         let path = format!("/api/v1/sales/{}/stock", self.crowd.record.borrow().sales[usize::from(self.sale)]);
-        self.other("stock", Method::GET, &path).await;
+        self.other("stock", "GET", &path).await;
     }
 
     pub async fn look_at_inbox(&self) {
-        self.other("inbox", Method::GET, "/api/v1/notifications").await;
+        self.other("inbox", "GET", "/api/v1/notifications").await;
     }
 
-    async fn other(&self, kind: &'static str, method: Method, path: &str) -> Option<Response<Bytes>> {
-        let exchange = self
-            .crowd
-            .others
-            .send(|| self.request(method.clone(), path, Bytes::new()), self.give_up, &self.crowd.stalls)
-            .await;
+    async fn other(&self, kind: &'static str, method: &'static str, path: &str) -> Option<Response> {
+        let request = &Request { method, path, headers: &self.authorization, body: "" };
+        let exchange = self.crowd.others.send(request, self.give_up, &self.crowd.stalls).await;
         let response = exchange.reply.as_ref().ok();
-        let named = response.and_then(|response| serde_json::from_slice::<Degraded>(response.body()).ok());
+        let named = response.and_then(|response| serde_json::from_slice::<Degraded>(&response.body).ok());
         self.count(&exchange, named.as_ref().map_or(&[], |named| &named.degraded));
-        let status = response.map(|response| response.status().as_u16());
+        let status = response.map(|response| response.status);
         *self.crowd.tally.lock().others.entry((kind, status)).or_default() += 1;
         exchange.reply.ok()
-    }
-
-    fn request(&self, method: Method, path: &str, body: Bytes) -> Outgoing {
-        let request = Request::builder().method(method).uri(path).header(AUTHORIZATION, self.bearer.clone());
-        request.body(body.into()).expect("ids are safe in a path")
     }
 
     fn count(&self, exchange: &Exchange, degraded: &[Feature]) {
@@ -210,8 +195,8 @@ impl Session<'_> {
     }
 }
 
-fn read_purchase(response: &Response<Bytes>) -> (&'static str, Option<Said>, Reply) {
-    let (status, body) = (response.status().as_u16(), response.body());
+fn read_purchase(response: &Response) -> (&'static str, Option<Said>, Reply) {
+    let (status, body) = (response.status, &response.body);
     if status == 202
         && let Ok(accepted) = serde_json::from_slice::<Accepted>(body)
     {
@@ -224,7 +209,7 @@ fn read_purchase(response: &Response<Bytes>) -> (&'static str, Option<Said>, Rep
             (reason.as_str(), Some(Said::Banned), Reply::Refused { reason: Some(reason), retry_after: None })
         }
         (400..500 | 503, Ok(Refusal { reason })) => {
-            let id = response.headers().get("x-request-id").map_or(b"".as_slice(), HeaderValue::as_bytes);
+            let id = &response.request_id;
             let reply = Reply::Refused { reason: Some(reason), retry_after: retry_after(response) };
             (reason.as_str(), Some(Said::Refused { reason: reason.into(), request: Record::fingerprint(id) }), reply)
         }
@@ -233,7 +218,6 @@ fn read_purchase(response: &Response<Bytes>) -> (&'static str, Option<Said>, Rep
     }
 }
 
-fn retry_after(response: &Response<Bytes>) -> Option<Duration> {
-    let seconds: u32 = response.headers().get(RETRY_AFTER)?.to_str().ok()?.parse().ok()?;
-    Some(Duration::from_secs(seconds.into()))
+fn retry_after(response: &Response) -> Option<Duration> {
+    response.retry_after_seconds.map(Duration::from_secs)
 }

@@ -14,7 +14,7 @@ use seckill_messaging::consumer::Subscription;
 use crate::{Orders, confirm};
 
 /// Most of the cost of confirming is for each batch, not each order, here and in every stage that follows.
-const CONFIRM_EVERY: Duration = Duration::from_millis(200);
+const CONFIRM_EVERY: Duration = Duration::from_millis(300);
 
 pub(crate) fn start(orders: &Arc<Orders>) -> anyhow::Result<()> {
     let mut requests = Subscription::<Hold>::new(topics::CONFIRM_GROUP);

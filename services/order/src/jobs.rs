@@ -17,8 +17,8 @@ pub(crate) fn start(orders: &Arc<Orders>) {
     checkout::jobs::start(context, &orders.cashier.checkouts);
     context.jobs.start(SECOND, orders.clone(), lost::search);
     context.tasks.every(SECOND, orders.clone(), settle::report_debts);
-    context.jobs.start(SECOND / 4, orders.clone(), settle::expire);
+    context.jobs.start(SECOND / 2, orders.clone(), settle::expire);
     context.jobs.start(SECOND, orders.clone(), settle::expire_set_aside);
-    context.jobs.start(SECOND / 2, orders.clone(), settle::coupons);
+    context.jobs.start(SECOND, orders.clone(), settle::coupons);
     context.jobs.start(SECOND, orders.clone(), settle::payments);
 }

@@ -15,7 +15,7 @@ pub(crate) struct RoundRobin(AtomicUsize);
 impl RoundRobin {
     /// The sales whose turn it is.
     pub(crate) async fn next(&self, stock: &Stock) -> Result<Vec<SaleId>, CallError> {
-        let all = snapshot::refresh_catalog(stock).await?;
+        let all = snapshot::recent_catalog(stock).await?;
         Ok(self.among(&all).map(|row| row.sale_id.clone()).collect())
     }
 

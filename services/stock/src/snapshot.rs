@@ -31,10 +31,12 @@ const FIGURES_LAST: Duration = Duration::from_millis(100);
 const STAYS_SHUT: Duration = Duration::from_millis(399);
 /// A slow PostgreSQL must not make the figures stale.
 const CATALOG_TIMEOUT: Duration = Duration::from_millis(200);
+const CATALOG_LASTS: Duration = Duration::from_millis(300);
 
 #[derive(Default)]
 pub(crate) struct SnapshotCache {
     catalog: Mutex<Option<(Versions, Arc<[SaleRow]>)>>,
+    refreshed_at: Mutex<Option<Instant>>,
     figures: Mutex<Option<Figures>>,
     redis_latency: Mutex<Duration>,
     backlog: AtomicU64,
@@ -112,7 +114,17 @@ pub(crate) async fn refresh_catalog(stock: &Stock) -> Result<Arc<[SaleRow]>, Cal
             *catalog = Some((versions, sales.into()));
         }
     }
+    *stock.snapshot.refreshed_at.lock() = Some(Instant::now());
     Ok(stock.snapshot.sales().unwrap_or_default())
+}
+
+/// The same for a job, which can do with what a snapshot has just read.
+pub(crate) async fn recent_catalog(stock: &Stock) -> Result<Arc<[SaleRow]>, CallError> {
+    let is_recent = stock.snapshot.refreshed_at.lock().is_some_and(|at| at.elapsed() < CATALOG_LASTS);
+    match stock.snapshot.sales().filter(|_| is_recent) {
+        Some(sales) => Ok(sales),
+        None => refresh_catalog(stock).await,
+    }
 }
 
 async fn figures(stock: &Stock, sales: &Arc<[SaleRow]>, request: &RequestContext) -> Result<Figures, CallError> {

@@ -29,7 +29,7 @@ const GRACE: Duration = Duration::from_secs(1);
 pub(crate) type Oldest = Arc<Mutex<HashSet<String>>>;
 
 pub(crate) async fn round(stock: Arc<Stock>, last_round: Oldest) -> Result<Work, CallError> {
-    let sales = snapshot::refresh_catalog(&stock).await?;
+    let sales = snapshot::recent_catalog(&stock).await?;
     let oldest = stock.holds.oldest_unrecorded(RequestContext::background().deadline, &sales).await?;
     let before = mem::replace(&mut *last_round.lock(), oldest.iter().flatten().cloned().collect());
     // While all is well, no hold stays the oldest for a whole round.

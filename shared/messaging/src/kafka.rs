@@ -157,7 +157,7 @@ impl Kafka {
                 warm = sent.is_ok();
                 sent.map_or_else(|cause| readiness.explain(cause), |()| readiness.pass());
             }
-            sleep(Duration::from_millis(if warm { 1_000 } else { 200 })).await;
+            sleep(Duration::from_millis(if warm { 2_000 } else { 200 })).await;
         }
     }
 

@@ -94,7 +94,10 @@ impl LoadShedder {
         if priority != Priority::L1 {
             return if self.sheds(priority) { Err(self.shed(priority)) } else { Ok(()) };
         }
-        self.0.is_busy.store(true, Relaxed);
+        // Read first, so that threads do not contend for it.
+        if !self.0.is_busy.load(Relaxed) {
+            self.0.is_busy.store(true, Relaxed);
+        }
         if lot(number) < self.0.share.load(Relaxed) { Ok(()) } else { Err(self.shed(priority)) }
     }
 
@@ -156,11 +159,12 @@ fn level(load: &Load, rule: &rules::Overload) -> u8 {
         .max(passed(load.queue_delay.as_secs_f64() * 1e3, rule.queue_delay_ms, &[1.0, 2.0, 4.0]))
 }
 
-/// The share of L1 after one probe. It falls by a tenth and climbs by a fiftieth; a lack of memory takes it all.
+/// The share of L1 after one probe. It falls by a tenth and climbs by a fiftieth. Only a lack of memory takes it all:
+/// a gateway that is busy with refusals must still sell.
 fn next_share(share: u32, load: &Load, rule: &rules::Overload) -> u32 {
     match (level(load, rule), level(&Load { queue_delay: Duration::ZERO, ..*load }, rule)) {
         (_, 3) => 0,
-        (3, _) => share * 9 / 10,
+        (3, _) => (share * 9 / 10).max(WHOLE / 10),
         _ => (share + WHOLE / 50).min(WHOLE),
     }
 }
@@ -239,7 +243,7 @@ mod tests {
                 Load { cpu_percent: 0.0, memory_bytes: megabytes << 20, queue_delay: Duration::from_millis(delay_ms) };
             (0..probes).fold(share, |share, _| next_share(share, &load, &rules::Overload::default()))
         };
-        assert_eq!([1, 2, 100].map(|probes| after(probes, WHOLE, 1, 100)), [900, 810, 0]);
+        assert_eq!([1, 2, 100].map(|probes| after(probes, WHOLE, 1, 100)), [900, 810, 100]);
         assert_eq!([1, 25, 100].map(|probes| after(probes, 0, 1, 60)), [20, 500, WHOLE]);
         assert_eq!(after(1, WHOLE, 9_000, 0), 0);
     }

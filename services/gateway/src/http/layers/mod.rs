@@ -108,7 +108,8 @@ where
             // The other requests that are waiting get their turn first. Answers then leave in a run, which wakes the
             // load balancer once rather than for each.
             Some(response) => Either::Left(yield_now().map(|()| response)),
-            None => Either::Right(response),
+            // Boxed, so that a refusal's future stays small.
+            None => Either::Right(Box::pin(response)),
         }
     });
 }
