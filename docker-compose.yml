@@ -103,7 +103,7 @@ services:
 
   redis-stock:
     image: redis:8.8.2
-    command: --appendonly yes --appendfsync always --maxmemory-policy noeviction --save ""
+    command: --appendonly yes --appendfsync always --auto-aof-rewrite-min-size 256mb --maxmemory-policy noeviction --save ""
     volumes: [redis-stock:/data]
     healthcheck: &redis-health {<<: *often, test: redis-cli ping | grep -q PONG}
 

@@ -18,7 +18,7 @@ services:
   redis-stock:
     scale: 6
     command: >-
-      --appendonly yes --appendfsync always --maxmemory-policy noeviction --save ""
+      --appendonly yes --appendfsync always --auto-aof-rewrite-min-size 256mb --maxmemory-policy noeviction --save ""
       --cluster-enabled yes --cluster-node-timeout 2000 --cluster-require-full-coverage no
     volumes: !reset []
 

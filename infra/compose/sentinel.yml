@@ -47,7 +47,7 @@ services:
     networks: {default: {ipv4_address: "${SECKILL_SUBNET:-172.29.88}.11"}}
   redis-stock-2:
     <<: *redis
-    command: --appendonly yes --appendfsync always --maxmemory-policy noeviction --save ""
+    command: --appendonly yes --appendfsync always --auto-aof-rewrite-min-size 256mb --maxmemory-policy noeviction --save ""
     environment: {FIRST_SETTINGS: "replicaof ${SECKILL_SUBNET:-172.29.88}.11 6379"}
     volumes: [*script, redis-stock-2:/data]
     networks: {default: {ipv4_address: "${SECKILL_SUBNET:-172.29.88}.12"}}

@@ -10,8 +10,10 @@ use tokio::net::TcpStream;
 use crate::process::{self, Process};
 use crate::{ports, tools};
 
-/// A hold is on disk before it is answered, and is never evicted.
-pub(crate) const DURABLE: &str = "appendonly yes\nappendfsync always\nmaxmemory-policy noeviction\n";
+/// A hold is on disk before it is answered, and is never evicted. The log is rewritten only once it holds some 350,000
+/// orders, so that few sales meet a rewrite.
+pub(crate) const DURABLE: &str =
+    "appendonly yes\nappendfsync always\nauto-aof-rewrite-min-size 256mb\nmaxmemory-policy noeviction\n";
 /// Quotas are worthless after a restart, and every key of theirs expires.
 pub(crate) const VOLATILE: &str = "appendonly no\nmaxmemory 256mb\nmaxmemory-policy volatile-ttl\n";
 

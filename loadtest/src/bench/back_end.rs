@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{
-    Results, Settings, Testbed,
+    GATEWAY, Results, Settings, Testbed,
     figures::{each, number},
     phase::{Phase, WATCH, offer},
     programs::pin_process,
@@ -17,11 +17,11 @@ use crate::{
     machine,
 };
 
-const GATEWAY: &str = "gateway-1";
 const FIRST_RATE: u32 = 2_000;
 
 struct Round {
-    peak: Phase,
+    /// The most that was confirmed in a second, at any load.
+    peak: f64,
     /// Three times the peak, and the most that the gateway's core can offer.
     overloads: [Phase; 2],
 }
@@ -36,7 +36,7 @@ pub(super) async fn measure(settings: &Settings, results: &mut Results) -> Resul
         rounds.push(round?);
     }
 
-    let peak = each(&rounds, |round| round.peak.sustained());
+    let peak = each(&rounds, |round| round.peak);
     results.detail("Back end on one core: confirmed at its peak", &peak, "/s");
     for (index, how) in ["three times its peak", "the most that can be offered"].into_iter().enumerate() {
         let of = |figure: fn(&Phase) -> f64| each(&rounds, |round| figure(&round.overloads[index]));
@@ -45,6 +45,7 @@ pub(super) async fn measure(settings: &Settings, results: &mut Results) -> Resul
         results.target(&path, "90% of the peak is confirmed", measured, kept.median() >= 90.0);
         let p99 = of(|phase| phase.load.accepted_latency.p99_ms);
         results.target(&path, "Accepted p99 under 250 ms", p99.show(" ms"), p99.median() < 250.0);
+        results.detail(format!("{path}: accepted p90"), &of(|phase| phase.load.accepted_latency.p90_ms), " ms");
         results.detail(format!("{path}: the gateway's core was busy"), &of(|phase| 100.0 * front_busy(phase)), "%");
     }
     Ok(())
@@ -80,10 +81,11 @@ async fn round(rate: Option<u32>, duration: Duration, front: u32, back: u32) -> 
         ensure!(audit.passed, "the audit found {} broken", audit.broken.join(", "));
         Ok(phase)
     };
-    let peak = run(rate.into()).await?;
-    let thrice = run(3.0 * peak.sustained()).await?;
+    // The search stops where latency grows, which is short of the peak.
+    let peak = run(1.5 * f64::from(rate)).await?.goodput();
+    let thrice = run(3.0 * peak).await?;
     let most = run(thrice.offered / front_busy(&thrice).min(1.0)).await?;
-    Ok(Round { peak, overloads: [thrice, most] })
+    Ok(Round { peak: peak.max(thrice.goodput()).max(most.goodput()), overloads: [thrice, most] })
 }
 
 /// The share of its time for which the gateway's core was busy.

@@ -40,7 +40,8 @@ use crate::{
     scenario::parse_duration,
 };
 
-const SERVICES: [&str; 5] = ["gateway-1", "order-1", "stock-1", "coupon-1", "notify-1"];
+const GATEWAY: &str = "gateway-1";
+const SERVICES: [&str; 5] = [GATEWAY, "order-1", "stock-1", "coupon-1", "notify-1"];
 const STORES: [&str; 4] = ["redis-stock", "redis-limits", "postgres", "kafka"];
 
 /// The flags of `seckill bench`.

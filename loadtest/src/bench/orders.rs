@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use seckill_contract::rules::Dependency;
 
 use super::{
-    Results, SERVICES, STORES, Settings, Testbed,
+    GATEWAY, Results, SERVICES, STORES, Settings, Testbed,
     figures::{Series, each, number},
     pgbench::{HOT_ROW, Pgbench, SKIP_LOCKED},
     phase::{Phase, WATCH, offer},
@@ -159,8 +159,12 @@ fn judge(rounds: &[Round], duration: Duration, cores: f64, results: &mut Results
         let kept = of(|phase| 100.0 * phase.goodput()).over(&sustained);
         let (path, slowest) = (format!("Three times capacity, {how}"), of(|phase| phase.load.latency.max_ms).max());
         results.target(&path, "70% of the peak is confirmed, in every round", kept.show("%"), kept.min() >= 70.0);
+        let refusal = each(rounds, |round| 1e6 * round.cpu_per_refusal(&round.overloads[index]));
+        results.detail(format!("{path}: the gateway's CPU a refusal"), &refusal, " µs");
+        let generator = of(|phase| 1e6 * phase.generator_cpu_per_request());
+        results.detail(format!("{path}: the generator's CPU a request"), &generator, " µs");
         let ceiling = each(rounds, |round| 100.0 * round.ceiling(&round.overloads[index], cores));
-        results.detail(format!("{path}: the ceiling, were refusals free"), &ceiling, "%");
+        results.detail(format!("{path}: the ceiling, at those costs"), &ceiling, "%");
         results.detail(format!("{path}: accepted p99"), &of(|phase| phase.load.accepted_latency.p99_ms), " ms");
         let measured = format!("the slowest took {} ms", number(slowest));
         results.target(&path, "No purchase over 3 s", measured, slowest <= 3_000.0);
@@ -182,9 +186,17 @@ fn judge(rounds: &[Round], duration: Duration, cores: f64, results: &mut Results
 }
 
 impl Round {
-    /// The share of the peak for which the generator leaves enough CPU in an overload.
+    /// What the gateway spent in an overload, beyond what its orders would have cost at the peak.
+    fn cpu_per_refusal(&self, overload: &Phase) -> f64 {
+        let on_orders = overload.load.accepted as f64 * self.full.cpu_per_order_in(&[GATEWAY]);
+        (overload.cpu_seconds[GATEWAY] - on_orders) / (overload.load.purchases - overload.load.accepted) as f64
+    }
+
+    /// The share of the peak that a perfect controller would keep: one that leaves no core idle, and sells at the
+    /// peak's cost with whatever the generator and the refusals leave.
     fn ceiling(&self, overload: &Phase, cores: f64) -> f64 {
-        let left = cores - overload.generator_cpu_seconds / overload.seconds;
-        (left / self.full.cpu_per_order() / self.full.sustained()).min(1.0)
+        let refusal = self.cpu_per_refusal(overload);
+        let left = cores - overload.offered * (overload.generator_cpu_per_request() + refusal);
+        (left / (self.full.cpu_per_order() - refusal) / self.full.sustained()).min(1.0)
     }
 }

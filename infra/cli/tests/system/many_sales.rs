@@ -1,4 +1,4 @@
-//! More sales than stock's jobs take in one turn, and than ask for their leases one by one.
+//! More sales than stock's jobs take in one turn, and sales too quiet for their buyers to share a lease.
 
 use futures_util::future::join_all;
 use seckill_stack::Plan;
@@ -57,5 +57,34 @@ fn each_of_hundreds_of_sales_is_leased_repaired_and_rebuilt() {
         assert_eq!(system.sql(miscount.into()).await, SALES as i64);
         let frozen = async || system.sql("SELECT count(*) FROM stock.sales WHERE frozen".into()).await;
         until("every oversold sale is frozen", async || frozen().await == SALES as i64).await;
+    });
+}
+
+#[test]
+fn a_quiet_sale_refuses_without_asking_and_never_refuses_whoever_has_won_since() {
+    on_own_stack(Plan::default(), async |system| {
+        let (sale, first) = (system.sale(json!({"stock": 1})).await, system.buyer());
+        let order = first.win(&sale, json!(null)).await;
+        let leases = async || system.metric("seckill_requests_total", &[("route", "/internal/closure")]).await;
+        let refuses_from_memory = async || {
+            let before = leases().await;
+            for _ in 0..3 {
+                // Longer than a lease.
+                tokio::time::sleep(SECOND / 2).await;
+                system.buyer().at(0).buy_with(&sale, "key", json!(null)).await.assert_refused(409, "sold_out");
+            }
+            before > 0.0 && leases().await == before
+        };
+        until("snapshots renew the lease", refuses_from_memory).await;
+
+        // The first gateway sees none of this but the snapshots, which end as they began: sold out.
+        first.act(&order, "cancellation").await;
+        system.until_books(&sale, 1, 0).await;
+        tokio::time::sleep(SECOND).await;
+        let second = system.buyer().at(1);
+        let order = second.buy_with(&sale, "key", json!(null)).await.order_id();
+        system.until_books(&sale, 0, 1).await;
+        tokio::time::sleep(SECOND).await;
+        assert_eq!(second.at(0).buy_with(&sale, "key", json!(null)).await.order_id(), order);
     });
 }

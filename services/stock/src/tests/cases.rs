@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use chrono::TimeDelta;
+use chrono::{TimeDelta, Utc};
 use seckill_contract::{
     SaleId,
     error::Reason,
@@ -150,6 +150,29 @@ async fn a_reopened_sale_stays_shut_until_every_lease_has_run_out() {
     // The scripts count whole milliseconds.
     assert!(asked_at.elapsed().unwrap() + Duration::from_millis(1) >= lease);
     assert_eq!(sale.books().await, Books { available: 0, pending: 1, sold: 0 });
+}
+
+#[tokio::test]
+async fn a_snapshot_renews_a_lease_only_while_every_unit_is_taken_and_no_buyer_is_new() {
+    let sale = Sale::of(1).await;
+    let Stores { sales, holds, .. } = &sale.stores;
+    let row = [sure(async |deadline| sales.read(deadline, &sale.id).await).await.unwrap()];
+    let renews =
+        async || sure(async |deadline| holds.levels(deadline, &row, Utc::now()).await).await.remove(0).sold_out_at;
+    assert_eq!(renews().await, None);
+
+    let winner = sale.hold(1, 1).await;
+    let leased = sure(async |deadline| holds.sold_out_lease(deadline, &sale.id, None).await).await.cursor;
+    assert!(leased.is_some() && renews().await == leased);
+
+    // Buyers are told "sold out" for a moment longer, but that moment must not be prolonged.
+    sale.release(&winner.purchase).await;
+    assert_eq!(renews().await, None);
+
+    let waiter = [sale.purchase(2, 1)];
+    let waited = arrivals(&waiter, Standing::Waited { pause_if_frozen: true });
+    sure(async |deadline| holds.reserve(deadline, &sale.id, &waited).await).await;
+    assert!(renews().await.is_some_and(|cursor| Some(cursor) != leased));
 }
 
 #[tokio::test]

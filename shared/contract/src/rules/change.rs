@@ -25,6 +25,15 @@ impl Rules {
             document["switchesUntil"].as_object_mut().and_then(|until| until.remove(name));
         }
         json_patch::merge(&mut document, &Value::Object(patch.clone()));
+        // A longer `openMs` takes `maxOpenMs` along, unless the patch names that too.
+        for (name, guard) in patch.get("guards").and_then(Value::as_object).into_iter().flatten() {
+            if let (Some(open), None) = (guard["breaker"]["openMs"].as_u64(), guard["breaker"].get("maxOpenMs"))
+                && let Some(max) = document["guards"][name].pointer_mut("/breaker/maxOpenMs")
+                && max.as_u64().is_some_and(|max| max < open)
+            {
+                *max = open.into();
+            }
+        }
         let rules: Self = body::from_value(&document)?;
         if rules.version != self.version {
             let detail = format!("version: the rules are now at version {}", self.version);
@@ -161,6 +170,17 @@ mod tests {
         let mut expected = Rules { version: 1, ..Rules::default() };
         expected.limits.product.count = 7;
         assert_eq!(rules, expected);
+    }
+
+    #[test]
+    fn a_longer_open_time_takes_the_longest_along_unless_the_patch_names_both() {
+        let longest = |breaker| {
+            let rules = patch(&Rules::default(), json!({"guards": {"stock": {"breaker": breaker}}}), NOON);
+            rules.ok().map(|rules| rules.guards.stock.breaker.max_open_ms)
+        };
+        assert_eq!(longest(json!({"openMs": 20_000})), Some(20_000));
+        assert_eq!(longest(json!({"openMs": 2_000})), Some(10_000));
+        assert_eq!(longest(json!({"openMs": 20_000, "maxOpenMs": 10_000})), None);
     }
 
     #[test]

@@ -149,6 +149,8 @@ impl Dependency {
 }
 
 fn service(timeout_ms: u64, max_in_flight: u32, breaker: BreakerRule) -> GuardRule {
+    // However long an outage has lasted, buyers must be served again within 15 s of its end.
+    let breaker = BreakerRule { max_open_ms: breaker.max_open_ms.min(10_000), ..breaker };
     GuardRule { timeout_ms, max_in_flight, retries: 1, rate: None, breaker }
 }
 

@@ -132,7 +132,7 @@ impl Control {
         match self.wanted_ticks {
             _ if self.cap >= self.ceiling => 0,
             ..STANDING_TICKS => BURST_ROOM,
-            _ => self.cap / 2,
+            _ => self.cap / 4,
         }
     }
 
@@ -146,7 +146,8 @@ impl Control {
             _ if slow > quick => 85,
             // A buried service still answers. A silent one waits for something, and its fallback needs the permits.
             _ if self.silent_ticks >= SILENT_TICKS => 200,
-            _ if wanted && quick > 0 && slow == 0 => 120,
+            // Replies lag behind the cap, so only a burst is worth overshooting for.
+            _ if wanted && quick > 0 && slow == 0 && self.wanted_ticks < STANDING_TICKS => 120,
             _ if quick > 0 && (wanted || slow == 0 && self.cap < RESTING) => 105,
             _ if wanted || self.cap <= RESTING => 100,
             _ => 99,
@@ -215,7 +216,7 @@ mod tests {
         let limit = ConcurrencyLimit::new();
         let join = || limit.check().ok().map(|()| Waiter::join(&limit.waiting));
         assert_eq!(Vec::from_iter(std::iter::from_fn(join)).len(), FLOOR + BURST_ROOM);
-        assert_eq!(Vec::from_iter(std::iter::from_fn(join)).len(), FLOOR + FLOOR / 2);
+        assert_eq!(Vec::from_iter(std::iter::from_fn(join)).len(), FLOOR + FLOOR / 4);
         (0..STANDING_TICKS).for_each(|_| limit.adjust(&GuardRule { max_in_flight: 1_024, ..GuardRule::default() }));
         assert_eq!(Vec::from_iter(std::iter::from_fn(join)).len(), FLOOR + BURST_ROOM);
     }
