@@ -21,10 +21,7 @@ pub(crate) fn api(orders: Arc<Orders>) -> Api<Orders> {
     back_office::answer_calls(Api::new(&orders.context.clone(), orders))
         .on_batch(buy::answer)
         .on_batch(|orders, call, request| async move { buy::sold_out_lease(&*orders, call, request).await })
-        .on(|orders, _: ReadSalesWithWaiters, _| async move {
-            orders.waiting_list.await_late_poll().await;
-            Ok(orders.waiting_list.sales())
-        })
+        .on(|orders, _: ReadSalesWithWaiters, _| async move { Ok(orders.waiting_list.recent_sales().await) })
         .on_batch(read::order)
         .on(read::list)
         .on(read::tally)

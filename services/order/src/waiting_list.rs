@@ -5,7 +5,7 @@
 //! their list is older than that. By then every replica knows of it, and lets no later arrival go first.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     time::{Duration, Instant},
 };
 
@@ -29,6 +29,8 @@ const KNOWN_TO_ALL_AFTER: Duration = Duration::from_millis(400);
 const LATE_POLL_TIMEOUT: Duration = Duration::from_millis(100);
 /// A poll that is this late is not waited for at all.
 const POLL_GIVEN_UP_AFTER: Duration = Duration::from_secs(1);
+/// Longer than a stock snapshot is good for. One that was read before a list's last waiter was served lacks that buyer.
+const REMEMBERED_FOR: Duration = Duration::from_secs(1);
 
 /// How long a later arrival waits for those ahead of it, before it joins them. A busy sale's list empties only if two
 /// rounds of serving fit in this time.
@@ -49,6 +51,8 @@ pub(crate) struct WaitingList {
 struct View {
     sales: HashSet<SaleId>,
     asked_at: Instant,
+    /// When each sale was last seen with one, for [`REMEMBERED_FOR`].
+    lately: HashMap<SaleId, Instant>,
 }
 
 impl WaitingList {
@@ -69,7 +73,7 @@ impl WaitingList {
         };
         Self {
             store: store.clone(),
-            view: watch::Sender::new(View { sales: HashSet::new(), asked_at: Instant::now() }),
+            view: watch::Sender::new(View { sales: HashSet::new(), asked_at: Instant::now(), lately: HashMap::new() }),
             joins: Batcher::new(MAX_BATCH, LINGER, join_all),
             positions: Batcher::new(MAX_BATCH, LINGER, find_all),
         }
@@ -80,7 +84,13 @@ impl WaitingList {
         self.view.borrow().sales.contains(sale)
     }
 
-    pub(crate) async fn await_late_poll(&self) {
+    /// The sales that have a list, or had one a moment ago.
+    pub(crate) async fn recent_sales(&self) -> Vec<SaleId> {
+        self.await_late_poll().await;
+        self.view.borrow().lately.keys().cloned().collect()
+    }
+
+    async fn await_late_poll(&self) {
         let age = self.view.borrow().asked_at.elapsed();
         if (VIEW_LASTS..POLL_GIVEN_UP_AFTER).contains(&age) {
             let _ = timeout(LATE_POLL_TIMEOUT, self.view.subscribe().changed()).await;
@@ -127,7 +137,7 @@ impl WaitingList {
     pub(crate) async fn poll(&self) {
         let asked_at = Instant::now();
         if let Ok(sales) = self.store.sales_with_waiters(RequestContext::background().deadline).await {
-            self.view.send_replace(View { sales, asked_at });
+            self.view.send_modify(|view| view.follow(sales, asked_at));
         }
     }
 
@@ -135,6 +145,30 @@ impl WaitingList {
         if let Ok((waiters, oldest_list)) = self.store.count_waiters(RequestContext::background().deadline).await {
             gauge!("seckill_waiting_list_length").set(waiters as f64);
             gauge!("seckill_waiting_list_age_seconds").set(oldest_list.as_secs_f64());
+        }
+    }
+}
+
+impl View {
+    fn follow(&mut self, sales: HashSet<SaleId>, asked_at: Instant) {
+        self.lately.extend(self.sales.iter().chain(&sales).map(|sale| (sale.clone(), asked_at)));
+        self.lately.retain(|_, seen| asked_at - *seen < REMEMBERED_FOR);
+        (self.sales, self.asked_at) = (sales, asked_at);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_that_has_emptied_is_remembered_from_the_poll_that_found_it_gone() {
+        let began = Instant::now();
+        let mut view = View { sales: HashSet::new(), asked_at: began, lately: HashMap::new() };
+        view.follow(HashSet::from(["tea".parse().unwrap()]), began);
+        for (ms, remembered) in [(5_000, 1), (5_900, 1), (6_000, 0)] {
+            view.follow(HashSet::new(), began + Duration::from_millis(ms));
+            assert_eq!((view.sales.len(), view.lately.len()), (0, remembered), "after {ms} ms");
         }
     }
 }

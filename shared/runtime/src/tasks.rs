@@ -60,7 +60,9 @@ impl Tasks {
     {
         self.spawn(async move {
             loop {
+                // After a late tick, the next beat may be too soon.
                 let next = next_beat(period);
+                let next = if next - Instant::now() < period / 2 { next + period } else { next };
                 tick(state.clone()).await;
                 sleep_until(next).await;
             }

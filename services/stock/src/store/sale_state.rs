@@ -1,6 +1,8 @@
 //! A sale's state in Redis: its definition, its counts, and whether it is warm. A sale is *cold*, and sells nothing, from
 //! when Redis may have lost some of its data until it has been rebuilt.
 
+use std::{collections::HashMap, slice};
+
 use futures_util::future::try_join_all;
 use seckill_contract::{SaleId, Time};
 use seckill_resilience::{CallError, Deadline};
@@ -34,7 +36,7 @@ pub(crate) struct Counts {
 pub(crate) struct FencingToken(pub(crate) String);
 
 /// The fields of the `sale` hash that the stock snapshot reads.
-type StockFields = (Option<i64>, Option<i64>, Option<i64>, Option<i64>, Option<String>, Option<String>);
+type StockFields = (Option<i64>, Option<i64>, Option<i64>, Option<i64>, Option<String>, Option<String>, Option<String>);
 
 /// A sale's stock at one moment.
 #[derive(Debug, PartialEq)]
@@ -97,7 +99,7 @@ impl Holds {
         self.for_each(deadline, sales, inspect).await
     }
 
-    /// What the stock snapshot shows of each sale. Several times a second for every sale, so it runs no script.
+    /// What the stock snapshot shows of each sale. Several times a second for every sale, so it runs no script for each.
     pub(crate) async fn levels<'a>(
         &self,
         deadline: Deadline,
@@ -106,8 +108,9 @@ impl Holds {
     ) -> Result<Vec<Level>, CallError> {
         let read = |mut redis: RedisConnection, row: &'a SaleRow| async move {
             let mut command = redis::cmd("HMGET");
-            command.arg(key(&row.sale_id, "sale")).arg(&["epoch", "total", "taken", "shutUntil", "shutFor", "mark"]);
-            let (epoch, total, taken, shut_until, shut_for, mark): StockFields =
+            command.arg(key(&row.sale_id, "sale"));
+            command.arg(&["epoch", "total", "taken", "shutUntil", "shutFor", "mark", "runId"]);
+            let (epoch, total, taken, shut_until, shut_for, mark, run_id): StockFields =
                 command.query_async(&mut redis).await?;
             let free = epoch.and(total).map(|total| (total - taken.unwrap_or_default()).max(0));
             // Units that have just come back are not shown until they can be bought.
@@ -117,9 +120,19 @@ impl Holds {
                 let accepted = redis::cmd("LLEN").arg(key(&row.sale_id, "accepted")).query_async(&mut redis).await?;
                 level.sold_out_at = Some(cursor(&mark, accepted));
             }
-            Ok(level)
+            Ok((level, run_id))
         };
-        self.for_each(deadline, sales, read).await
+        let (mut levels, mut is_warm) = (Vec::with_capacity(sales.len()), HashMap::new());
+        for (row, (mut level, run_id)) in sales.iter().zip(self.for_each(deadline, sales, read).await?) {
+            // After a failover a sale may look sold out and lack its last buyers. Only a script can tell, and one sale
+            // tells it for all that were on the same server.
+            if level.sold_out_at.is_some() && !is_warm.contains_key(&run_id) {
+                is_warm.insert(run_id.clone(), self.counts(deadline, slice::from_ref(row)).await?[0].epoch > 0);
+            }
+            level.sold_out_at.take_if(|_| !is_warm[&run_id]);
+            levels.push(level);
+        }
+        Ok(levels)
     }
 
     /// In each sale, the hold that has been without an order row for longest since it was published.

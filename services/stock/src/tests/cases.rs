@@ -153,7 +153,7 @@ async fn a_reopened_sale_stays_shut_until_every_lease_has_run_out() {
 }
 
 #[tokio::test]
-async fn a_snapshot_renews_a_lease_only_while_every_unit_is_taken_and_no_buyer_is_new() {
+async fn a_snapshot_renews_a_lease_only_while_every_unit_is_taken_no_buyer_is_new_and_nothing_is_lost() {
     let sale = Sale::of(1).await;
     let Stores { sales, holds, .. } = &sale.stores;
     let row = [sure(async |deadline| sales.read(deadline, &sale.id).await).await.unwrap()];
@@ -173,6 +173,11 @@ async fn a_snapshot_renews_a_lease_only_while_every_unit_is_taken_and_no_buyer_i
     let waited = arrivals(&waiter, Standing::Waited { pause_if_frozen: true });
     sure(async |deadline| holds.reserve(deadline, &sale.id, &waited).await).await;
     assert!(renews().await.is_some_and(|cursor| Some(cursor) != leased));
+
+    let fail_over =
+        redis::cmd("HSET").arg(format!("seckill:stock:{{{}}}:sale", sale.id)).arg(&["runId", "gone"]).clone();
+    sale.stores.redis::<()>(&fail_over).await;
+    assert_eq!(renews().await, None);
 }
 
 #[tokio::test]

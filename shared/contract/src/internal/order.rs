@@ -35,7 +35,7 @@ call! {
 }
 
 call! {
-    /// The sales in which anyone waits.
+    /// The sales in which anyone waits, or did a moment ago.
     "waiting", Last, ReadSalesWithWaiters {} -> Vec<SaleId>
 }
 

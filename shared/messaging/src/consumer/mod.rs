@@ -127,9 +127,11 @@ impl Kafka {
         ];
         let linger = linger.map(|linger| linger.as_millis().to_string());
         role.extend_from_slice(&match &linger {
-            Some(ms) => {
-                [("fetch.wait.max.ms", ms.as_str()), ("fetch.min.bytes", FULL_FETCH), ("auto.commit.interval.ms", ms)]
-            }
+            Some(ms) => [
+                ("fetch.wait.max.ms", ms.as_str()),
+                ("fetch.min.bytes", FULL_FETCH),
+                ("auto.commit.interval.ms", "300"),
+            ],
             // Each request costs the broker far more than a record does.
             None => [("fetch.wait.max.ms", "1000"), ("fetch.min.bytes", "1"), ("auto.commit.interval.ms", "500")],
         });
