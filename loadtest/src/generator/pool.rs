@@ -24,6 +24,8 @@ use super::{
 /// Well past the 3 s within which a gateway answers.
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(5);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
+/// A gateway closes a connection that has been idle for 15 s. A request that crossed the closing would go unanswered.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
 const EJECTION_TIME: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
@@ -57,7 +59,8 @@ pub(super) enum Failure {
 
 struct Gateway {
     address: Address,
-    idle: RefCell<Vec<Connection>>,
+    /// Each with the time of its last answer.
+    idle: RefCell<Vec<(Connection, Instant)>>,
     avoid_until: Cell<Instant>,
 }
 
@@ -114,10 +117,11 @@ impl Pool {
 impl Gateway {
     async fn send(&self, request: &Request<'_>) -> Result<Response, Failure> {
         let mut connection = loop {
-            let kept = std::iter::from_fn(|| self.idle.borrow_mut().pop()).find(Connection::is_open);
+            let mut idle = std::iter::from_fn(|| self.idle.borrow_mut().pop());
+            let kept = idle.find(|(connection, used)| used.elapsed() < IDLE_TIMEOUT && connection.is_open());
             let fresh = kept.is_none();
             let mut connection = match kept {
-                Some(connection) => connection,
+                Some((connection, _)) => connection,
                 None => Box::pin(self.connect()).await.ok_or(Failure::NotSent)?,
             };
             // A request is far smaller than a socket's buffer, so this does not wait.
@@ -130,7 +134,7 @@ impl Gateway {
         let response =
             timeout(RESPONSE_TIMEOUT, connection.receive()).await.ok().flatten().ok_or(Failure::Unanswered)?;
         if !response.is_last {
-            self.idle.borrow_mut().push(connection);
+            self.idle.borrow_mut().push((connection, Instant::now()));
         }
         Ok(response)
     }
