@@ -1,4 +1,4 @@
--- A batch of events shrinks to a fifth. LZ4 costs less than writing the rest would, where the server has it.
+-- A batch of events is repetitive, and LZ4 is quick, where the server has it. It saves a few percent of an order's log.
 DO $$
 BEGIN
     EXECUTE 'ALTER TABLE outbox ALTER payloads SET COMPRESSION lz4, ALTER payloads SET STORAGE EXTENDED';
