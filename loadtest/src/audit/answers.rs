@@ -123,6 +123,7 @@ fn purchases(answers: &[Heard], first: u32, id: &OrderId, order: Option<&Order>,
 
 fn statuses(answers: &[Heard], id: &OrderId, order: Option<&Order>, found: &mut Findings) {
     let mut furthest: Option<(u32, OrderStatus)> = None;
+    let is_refunded = order.is_some_and(|order| order.is_refunded());
     for &(place, answer) in answers {
         let (status, amount) = match answer.said {
             Said::Shown { status, amount_cents, .. } => (status, amount_cents),
@@ -131,19 +132,16 @@ fn statuses(answers: &[Heard], id: &OrderId, order: Option<&Order>, found: &mut 
             _ => continue,
         };
         match furthest {
-            Some((earlier, before)) if !leads_to(before, status.as_str()) => {
+            Some((earlier, before)) if !leads_to(before, status.as_str(), is_refunded) => {
                 let overlapped = answer.after <= earlier;
                 found.check(Claim::StatusesAreTrue, id, overlapped, || format!("was shown {before}, then {status}"));
             }
             _ => furthest = Some((place, status)),
         }
         let stored = order.map_or("missing", |order| &order.status);
-        found.check(
-            Claim::StatusesAreTrue,
-            id,
-            leads_to(status, stored) || status == OrderStatus::Paid && order.is_some_and(|it| it.is_refunded()),
-            || format!("was shown {status}, but is {stored}"),
-        );
+        found.check(Claim::StatusesAreTrue, id, leads_to(status, stored, is_refunded), || {
+            format!("was shown {status}, but is {stored}")
+        });
         if let (OrderStatus::Paid, Some(amount)) = (status, amount) {
             let charged =
                 order.filter(|order| order.status == "paid" || order.is_refunded()).map(|order| order.amount_cents);
@@ -154,10 +152,11 @@ fn statuses(answers: &[Heard], id: &OrderId, order: Option<&Order>, found: &mut 
     }
 }
 
-fn leads_to(earlier: OrderStatus, later: &str) -> bool {
+fn leads_to(earlier: OrderStatus, later: &str, is_refunded: bool) -> bool {
     match earlier {
         OrderStatus::Queued => true,
         OrderStatus::Confirmed => matches!(later, "confirmed" | "paid" | "cancelled" | "expired"),
+        OrderStatus::Paid => later == "paid" || later == "cancelled" && is_refunded,
         last => last.as_str() == later,
     }
 }

@@ -378,3 +378,16 @@ fn a_restock_between_the_snapshots_of_two_databases_is_no_oversell() {
 fn a_refund_with_its_notice_and_its_points_passes() {
     assert_eq!(World::sound().refund().violated(), BTreeSet::new());
 }
+
+#[test]
+fn a_paid_order_may_be_shown_cancelled_only_if_it_was_refunded_and_then_never_paid_again() {
+    let is_true = |refund_cents, then: &[OrderStatus]| {
+        let mut world = World::sound();
+        (world.tables.orders[0].status, world.tables.orders[0].refund_cents) = ("cancelled".into(), refund_cents);
+        then.iter().for_each(|&status| _ = world.tell(0, shown(status, 700)));
+        !world.violated().contains(&StatusesAreTrue)
+    };
+    assert!(is_true(700, &[Cancelled]));
+    assert!(!is_true(0, &[Cancelled]));
+    assert!(!is_true(700, &[Cancelled, Paid]));
+}
