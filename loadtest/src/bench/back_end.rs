@@ -3,17 +3,16 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail};
 
 use super::{
     GATEWAY, Results, Settings, Testbed,
     figures::{each, number},
-    phase::{Phase, WATCH, offer},
+    phase::{Phase, WATCH, audit, fastest_rate, offer},
     programs::pin_process,
 };
 use crate::{
-    Auditor,
-    capacity::{Search, Stepper, best, limits_raised},
+    capacity::{Stepper, limits_raised},
     machine,
 };
 
@@ -68,18 +67,12 @@ async fn round(rate: Option<u32>, duration: Duration, front: u32, back: u32) -> 
     offer(&testbed, &stepper, rate.unwrap_or(FIRST_RATE).into(), part(10)).await?;
     let rate = match rate {
         Some(rate) => rate,
-        None => {
-            let search = Search { from: 2 * FIRST_RATE, up_to: 1_000_000, precision: 1.1, prove: false };
-            let steps = stepper.climb(search, part(15), |step| eprintln!("{}", step.line())).await?;
-            best(&steps).context("even the lightest load was strained")?.rate
-        }
+        None => fastest_rate(&stepper, 2 * FIRST_RATE, part(15)).await?,
     };
     let run = async |rate| {
         stepper.recover().await?;
         let (phase, record) = offer(&testbed, &stepper, rate, duration).await?;
-        let audit = Auditor::new(&testbed.deployment, Some(&record)).run().await?;
-        ensure!(audit.passed, "the audit found {} broken", audit.broken.join(", "));
-        Ok(phase)
+        audit(&testbed, &record).await.map(|()| phase)
     };
     // The search stops where latency grows, which is short of the peak.
     let peak = run(1.5 * f64::from(rate)).await?.goodput();

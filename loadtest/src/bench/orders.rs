@@ -2,18 +2,17 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use seckill_contract::rules::Dependency;
 
 use super::{
     GATEWAY, Results, SERVICES, STORES, Settings, Testbed,
     figures::{Series, each, number},
     pgbench::{HOT_ROW, Pgbench, SKIP_LOCKED},
-    phase::{Phase, WATCH, offer},
+    phase::{Phase, WATCH, audit, fastest_rate, offer},
 };
 use crate::{
-    Auditor,
-    capacity::{Search, Stepper, best, limits_at, limits_raised},
+    capacity::{Stepper, limits_at, limits_raised},
     machine,
     readings::Between,
 };
@@ -62,20 +61,15 @@ async fn round(rate: Option<u32>, duration: Duration) -> Result<Round> {
     offer(&testbed, &stepper, rate.map_or(tuned, f64::from) / 2.0, part(10)).await?;
 
     // The sustained run is the proof, and counts only what is confirmed.
-    let search = Search { from: tuned as u32, up_to: 1_000_000, precision: 1.1, prove: false };
     let rate = match rate {
         Some(rate) => rate,
-        None => {
-            let steps = stepper.climb(search, part(15), |step| eprintln!("{}", step.line())).await?;
-            best(&steps).context("even the lightest load was strained")?.rate
-        }
+        None => fastest_rate(&stepper, tuned as u32, part(15)).await?,
     };
     run_baselines().await?;
     stepper.recover().await?;
     let (full, record) = offer(&testbed, &stepper, rate.into(), duration).await?;
     run_baselines().await?;
-    let audit = Auditor::new(&testbed.deployment, Some(&record)).run().await?;
-    ensure!(audit.passed, "the audit found {} broken", audit.broken.join(", "));
+    audit(&testbed, &record).await?;
 
     stepper.recover().await?;
     let before = testbed.admin.overview().await?;

@@ -4,11 +4,15 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use sqlx::{Connection, FromRow, PgConnection};
 
 use super::{Testbed, figures::number};
-use crate::{Load, Record, Summary, capacity::Stepper, machine};
+use crate::{
+    Auditor, Load, Record, Summary,
+    capacity::{Search, Stepper, best},
+    machine,
+};
 
 /// The share of buyers who poll, as a check on the tables' times.
 pub(super) const WATCH: f64 = 0.01;
@@ -78,6 +82,20 @@ pub(super) async fn offer(
     let (sustained, p99) = (number(phase.sustained()), number(phase.load.latency.p99_ms));
     eprintln!("  offered {}/s: confirmed {sustained}/s, p99 {p99} ms, {:?}", number(rate), phase.load.outcomes);
     Ok((phase, record))
+}
+
+/// The fastest rate that holds for one `step`.
+pub(super) async fn fastest_rate(stepper: &Stepper<'_>, from: u32, step: Duration) -> Result<u32> {
+    let search = Search { from, up_to: 1_000_000, precision: 1.1, prove: false };
+    let steps = stepper.climb(search, step, |step| eprintln!("{}", step.line())).await?;
+    Ok(best(&steps).context("even the lightest load was strained")?.rate)
+}
+
+/// A rate counts only if every promise held at it.
+pub(super) async fn audit(testbed: &Testbed, record: &Record) -> Result<()> {
+    let audit = Auditor::new(&testbed.deployment, Some(record)).run().await?;
+    ensure!(audit.passed, "the audit found {} broken", audit.broken.join(", "));
+    Ok(())
 }
 
 impl Phase {
