@@ -139,3 +139,12 @@ async fn figures(stock: &Stock, sales: &Arc<[SaleRow]>, request: &RequestContext
     *stock.snapshot.figures.lock() = Some(figures.clone());
     Ok(figures)
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_sale_is_taken_as_shut_for_just_less_than_the_scripts_keep_it_so() {
+        let lease = format!("local LEASE_MS = {}", super::STAYS_SHUT.as_millis() + 1);
+        assert!(include_str!("store/lua/prelude.lua").lines().any(|line| line == lease));
+    }
+}

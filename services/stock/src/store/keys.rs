@@ -11,7 +11,6 @@ pub(crate) const PERMISSIONS: RedisPermissions = RedisPermissions {
     commands: &[
         "INFO server",
         "TIME",
-        "EXISTS KEY",
         "HGET KEY field",
         "HGETALL KEY",
         "HMGET KEY field",
