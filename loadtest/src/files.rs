@@ -66,6 +66,8 @@ fn stem(path: &Path) -> String {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::parse;
     use crate::Scenario;
 
@@ -116,5 +118,21 @@ mod tests {
             mistake(b"\nabout = \"\xC3\xEB\xC9\xB1\""),
             "mine.toml:2: this line is not UTF-8; save the file as UTF-8"
         );
+    }
+
+    proptest! {
+        #[test]
+        fn fuzzed_files_are_read_or_refused_at_a_line_that_they_have(
+            lines in prop::collection::vec(
+                r#"\[\[sales\]\]|\[(behaviour|rules|\PC)\]|(buyers|duration|stock|pay|title|limits\.user\.count|\PC) ?= ?(-?[0-9_]{1,21}|0\.5|nan|"([0-9]{1,21}(s|h|years)|\PC)"|\PC)|\PC"#,
+                1..5,
+            ),
+        ) {
+            if let Err(error) = parse::<Scenario>("mine.toml", lines.join("\r\n").as_bytes()) {
+                let error = error.to_string();
+                let at_a_line = (1..=lines.len()).any(|line| error.starts_with(&format!("mine.toml:{line}: ")));
+                prop_assert!(at_a_line || error.contains("the file is empty"), "{}", error);
+            }
+        }
     }
 }

@@ -143,6 +143,7 @@ fn take_head(unread: &mut BytesMut) -> Option<Status<(Response, Framing)>> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
     use tokio::net::TcpListener;
 
     use super::*;
@@ -185,5 +186,24 @@ mod tests {
             }
         }
         assert!(received(b"-ERR unknown command\r\n", 99).await.is_none());
+    }
+
+    proptest! {
+        #[test]
+        fn fuzzed_chunks_give_their_body_and_damaged_ones_an_end(
+            chunks in prop::collection::vec("[a-f0\r\n]{1,20}", 0..4),
+            damage in "(f{14,17}|[0-9a-f;\r\n -]){1,6}",
+            step in 1..40_usize,
+        ) {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
+            let body = |rest: &str| {
+                let answer = format!("HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n{rest}");
+                runtime.block_on(received(answer.as_bytes(), step)).map(|response| response.body)
+            };
+            let written = String::from_iter(chunks.iter().map(|chunk| format!("{:x}\r\n{chunk}\r\n", chunk.len())));
+            prop_assert_eq!(body(&format!("{written}0\r\n\r\n")), Some(chunks.concat().into()));
+            let damaged = body(&(written + &damage));
+            prop_assert!(damaged.is_none_or(|body| body.starts_with(chunks.concat().as_bytes())));
+        }
     }
 }

@@ -97,6 +97,7 @@ fn is_local_time(document: &Value, path: &Path) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
     use serde_json::json;
 
     use super::*;
@@ -156,5 +157,30 @@ mod tests {
     fn only_malformed_json_gets_a_line_and_a_column() {
         assert_eq!(told::<PurchaseBody>("{\n\"quantity\" 1}"), "the body is not valid JSON, at line 2, column 12");
         assert_eq!(told::<PurchaseBody>("{} x"), "the body is not valid JSON, at line 1, column 4");
+    }
+
+    /// A field that some body knows, or nearly, with a value of any type.
+    const FIELD: &str = r#""(quantity|couponCode|captcha|title|stock|startsAt|priceCents|kind|[a-z`:.]{0,3}|\PC)":(null|true|\[1?\]|\{("(answer|x)":1)?\}|-?[0-9]{1,22}(\.5|e400)?|"(2030-0[1-3]-3[01][T ]10:00(:00)?Z?|\\u0000|\\ud800|[ a-z`,]{0,5}|\PC)")"#;
+
+    proptest! {
+        #[test]
+        fn fuzzed_bodies_are_read_as_serde_reads_them_or_refused_in_few_words(
+            fields in prop::collection::vec(FIELD, 0..3),
+            end in "[} \n]?",
+        ) {
+            fn check<T: DeserializeOwned + std::fmt::Debug>(text: &str) {
+                let read = parse::<T>(format!("\u{feff}\r\n{text}").as_bytes());
+                let by_serde = serde_json::from_str::<T>(text).ok();
+                assert_eq!(format!("{:?}", read.as_ref().ok()), format!("{by_serde:?}"));
+                for language in [Language::English, Language::Chinese] {
+                    let message = read.as_ref().err().map(|problem| problem.body(language, "").message);
+                    assert!(message.is_none_or(|it| it.chars().count() < 3 * MAX_CHARACTERS && !it.contains(" at line 2 ")));
+                }
+            }
+            let text = format!("{{{}}}{end}", fields.join(","));
+            check::<PurchaseBody>(&text);
+            check::<SaleBody>(&text);
+            check::<FaultBody>(&text);
+        }
     }
 }

@@ -179,6 +179,8 @@ fn made_of(text: &str, max_bytes: usize, allowed: fn(char) -> bool) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -202,5 +204,22 @@ mod tests {
     #[test]
     fn a_sale_id_cannot_leave_its_redis_hash_tag() {
         assert!("a}b".parse::<SaleId>().is_err());
+    }
+
+    proptest! {
+        #[test]
+        fn fuzzed_text_that_is_accepted_reads_the_same_again(text in "(https?://)?([a-zß \t\r\n\u{0}\u{85}\u{3000}_-]|\\PC){0,8}") {
+            fn check<T: FromStr<Err = InvalidValue> + ToString + PartialEq + fmt::Debug>(text: &str) {
+                if let Ok(value) = text.parse::<T>() {
+                    assert!(!value.to_string().contains(|c: char| c.is_control() && !"\n\t".contains(c)));
+                    assert_eq!(value.to_string().parse(), Ok(value));
+                }
+            }
+            let checks = [
+                check::<SaleId>, check::<BuyerId>, check::<CouponCode>, check::<IdempotencyKey>,
+                check::<Title>, check::<Description>, check::<Beacon>, check::<WebUrl>,
+            ];
+            checks.iter().for_each(|check| check(&text));
+        }
     }
 }

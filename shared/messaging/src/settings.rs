@@ -88,6 +88,7 @@ fn pairs(text: &str) -> Vec<(&str, &str)> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
     use rdkafka::producer::FutureProducer;
 
     use super::*;
@@ -110,6 +111,17 @@ mod tests {
             let error =
                 format!("{:#}", settings.client::<FutureProducer<_>>(ClientErrors::default(), &[]).err().unwrap());
             assert!(error.ends_with("setting number 2") && !error.contains("hunter2"), "{error}");
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn fuzzed_settings_read_back_as_written(
+            given in prop::collection::vec(("[a-z][a-z0-9._]{0,6}", "([a-z=:密]|;[A-Z]){0,8}"), 0..4),
+            (between, end) in (" ?; ?", ";? ?"),
+        ) {
+            let written = Vec::from_iter(given.iter().map(|(name, value)| format!("{name}={value}"))).join(&between) + &end;
+            prop_assert_eq!(pairs(&written), Vec::from_iter(given.iter().map(|(name, value)| (&**name, &**value))));
         }
     }
 }

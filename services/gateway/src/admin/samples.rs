@@ -36,6 +36,7 @@ fn unquote(quoted: &str) -> Option<(String, &str)> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
     use serde_json::json;
 
     #[test]
@@ -46,5 +47,24 @@ mod tests {
             {"name": "seconds", "labels": {"route": "/a/{id}, \"b\"", "le": "+Inf"}, "value": 2.5},
         ]);
         assert_eq!(json!(super::parse(text)), expected);
+    }
+
+    proptest! {
+        #[test]
+        fn fuzzed_labels_read_back_as_written(
+            labels in prop::collection::btree_map("[a-z_]{1,6}", "([\"\\\\\n{}=, n]|\\PC){0,12}", 0..4),
+            value in prop::num::f64::NORMAL,
+        ) {
+            let escape = |text: &str| text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
+            let written = Vec::from_iter(labels.iter().map(|(name, text)| format!("{name}=\"{}\"", escape(text))));
+            let read = super::parse(&format!("up{{{}}} {value}\n", written.join(",")));
+            prop_assert_eq!(json!(read), json!([{"name": "up", "labels": labels, "value": value}]));
+        }
+
+        #[test]
+        fn fuzzed_lines_give_at_most_one_finite_sample_each(text in "(up|[{}=,\"\\\\ #\n1]|=\"|NaN|inf|\\PC){0,24}") {
+            let read = super::parse(&text);
+            prop_assert!(read.len() <= text.lines().count() && read.iter().all(|sample| sample.value.is_finite()));
+        }
     }
 }

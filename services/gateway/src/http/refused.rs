@@ -147,6 +147,7 @@ fn status(reason: Reason) -> StatusCode {
 mod tests {
     use std::time::Duration;
 
+    use proptest::prelude::*;
     use seckill_resilience::Limit;
 
     use super::*;
@@ -172,6 +173,21 @@ mod tests {
         }
         for offer in ["", "*", "en-US,zh", "zh;q=0", "zhx", "en, zh;q=0.9"] {
             assert_eq!(of(offer), Language::English, "{offer}");
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn fuzzed_languages_around_ours_do_not_change_the_choice(
+            others in prop::collection::vec("[ -~&&[^,]]{0,10}", 3),
+            (chinese, english) in (0..=10_u8, 0..=10_u8),
+        ) {
+            let weight = |tenths| f64::from(tenths) / 10.0;
+            let others = Vec::from_iter(others.iter().map(|other| format!("x{other}")));
+            let (zh, en) = (format!("zh-CN;q={}", weight(chinese)), format!(" EN ; q={}", weight(english)));
+            let offer = [&*others[0], &en, &others[1], &zh, &others[2]].join(",");
+            let chosen = language(&HeaderMap::from_iter([(ACCEPT_LANGUAGE, offer.parse().unwrap())]));
+            prop_assert_eq!(chosen == Language::Chinese, chinese > english);
         }
     }
 }

@@ -80,6 +80,8 @@ fn usual_parts<'t, 'a>(token: &'t [u8], scratch: &'a mut Scratch) -> Option<(&'t
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     fn token(secret: &SharedSecret, header: &str, claims: &str) -> String {
@@ -146,6 +148,22 @@ mod tests {
             for byte in b"AB.=_\xff".iter().filter(|&&byte| byte != token[at]) {
                 assert!(!accepted(&secret, &[&token[..at], &[*byte], &token[at + 1..]].concat()));
             }
+        }
+    }
+
+    /// A claim, with a value of any type. No time is near enough to now for the two checks to see different clocks.
+    /// `aud` and `iss` are left out: neither check uses them, but the library alone refuses a token that repeats one.
+    const CLAIM: &str = r#" ?"(sub|exp|nbf|tier|iat|s\\u0075b)": ?(null|true|\[\]|\["a"\]|\{\}|"[a-z\\"买]{0,3}"|-?[0-9]{1,3}|[4-9][0-9]{9,20}(\.5)?|9e9)"#;
+
+    proptest! {
+        #[test]
+        fn fuzzed_claims_are_judged_as_the_library_judges_them(
+            claims in prop::collection::vec(CLAIM, 0..3),
+            usual in prop::sample::subsequence(vec![r#""sub":"a""#, r#""exp":9000000000"#], 1..=2),
+        ) {
+            let secret = SharedSecret::new(b"ours", 30).unwrap();
+            let claims = Vec::from_iter(usual.into_iter().chain(claims.iter().map(String::as_str))).join(",");
+            accepted(&secret, token(&secret, r#"{"alg":"HS256"}"#, &format!("{{{claims}}}")).as_bytes());
         }
     }
 }

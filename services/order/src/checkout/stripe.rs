@@ -254,7 +254,9 @@ fn unanswered(error: reqwest::Error) -> CallError {
 
 #[cfg(test)]
 mod tests {
-    use std::{net::TcpListener, time::Duration};
+    use std::{net::TcpListener, sync::LazyLock, time::Duration};
+
+    use proptest::prelude::*;
 
     use super::*;
 
@@ -290,5 +292,28 @@ mod tests {
         stripe.read::<StripeSession>(stripe.post(&format!("checkout/sessions/{}/expire", session.id))).await.unwrap();
         let misspelt = stripe.send::<Value>(stripe.post("refunds").form(&[("amuont", "1")])).await;
         assert!(misspelt.unwrap().is_err());
+    }
+
+    proptest! {
+        #[test]
+        fn fuzzed_webhooks_count_only_with_their_own_signature_and_time(
+            body in "([\\[\\]{}:,\"]|\"(id|data|object|metadata|order_id)\"|\\PC){0,16}",
+            noise in "(,|=|v0=| |[0-9a-f]|\\PC){0,12}",
+            age in -400..400_i64,
+        ) {
+            static STRIPE: LazyLock<Stripe> = LazyLock::new(|| {
+                seckill_runtime::install_tls();
+                let key = "secret".parse().ok();
+                let settings = StripeSettings { stripe_key: key.clone(), stripe_webhook_secret: key, stripe_url: None };
+                Stripe::new(&settings).unwrap().unwrap()
+            });
+            let (now, sent_at) = (Time::from_timestamp(1_900_000_000, 0).unwrap(), 1_900_000_000 - age);
+            let signature = hex::encode(hmac::sign(&STRIPE.webhook_key, format!("{sent_at}.{body}").as_bytes()));
+            let counts = |header, body: &str| STRIPE.read_webhook(&[("stripe-signature".into(), header)], body, now).is_some();
+            let header = format!("t={sent_at},v1={noise},v1={signature},{noise}");
+            prop_assert_eq!(counts(header.clone(), &body), age.abs() <= 300);
+            assert!(!counts(header, &format!("{body} ")) && !counts(format!("t={sent_at},v1={noise}"), &body));
+            assert!(!counts(format!("t={},v1={signature}", sent_at + 1), &body));
+        }
     }
 }

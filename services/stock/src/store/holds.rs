@@ -199,7 +199,9 @@ impl<'a> Stored<'a> {
         let mut read = || {
             let (state, quantity) = (fields.next()?, fields.next()?.parse().ok()?);
             let price_cents = fields.next()?.parse::<i64>().ok()?.try_into().ok()?;
-            let (pay_within_seconds, refusal) = (fields.next()?.parse().ok()?, fields.next()?.parse().ok());
+            let (pay_within_seconds, refusal) = (fields.next()?.parse().ok()?, fields.next()?);
+            // A reason that is not known must not pass for no refusal.
+            let refusal = if refusal.is_empty() { None } else { Some(refusal.parse().ok()?) };
             let terms = Terms { epoch, price_cents, pay_within_seconds, refusal, currency: Default::default() };
             Some(Self { state, quantity, coupon: fields.next()?, terms })
         };
@@ -237,4 +239,30 @@ fn coupon(purchase: &Purchase) -> &str {
 
 fn json(purchase: &Purchase) -> Result<String, CallError> {
     serde_json::to_string(purchase).map_err(CallError::unreachable)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn fuzzed_holds_are_read_as_written_or_not_at_all(
+            text in r"(pending|dead)\|(0|-?[1-9][0-9]{0,10}|x)\|(0|-?[1-9][0-9]{0,16})\|[1-9][0-9]{0,9}\|(|sold_out|soldout|unheard_of)(\|[A-Z券]{0,4})?",
+        ) {
+            if let Ok(Stored { state, quantity, coupon, terms }) = Stored::parse(&text, 1) {
+                let (price, pay_within) = (terms.price_cents.get(), terms.pay_within_seconds);
+                let refusal = terms.refusal.map_or("", Reason::as_str);
+                prop_assert_eq!(&format!("{state}|{quantity}|{price}|{pay_within}|{refusal}|{coupon}"), &text);
+            }
+        }
+    }
+
+    #[test]
+    fn a_refusal_that_is_not_known_is_an_error_and_no_reservation() {
+        assert_eq!(Stored::parse("dead|1|5|60|sold_out|", 1).unwrap().terms.refusal, Some(Reason::SoldOut));
+        assert!(Stored::parse("dead|1|5|60|unheard_of|", 1).is_err());
+    }
 }

@@ -98,6 +98,8 @@ fn typed(answer: &str) -> impl Iterator<Item = Option<u8>> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -122,5 +124,18 @@ mod tests {
         assert_eq!(judge("bob", &sale, &right), (false, false));
         assert_eq!(judge("alice", &other, &right), (false, false));
         assert_eq!(judge("alice", &sale, &solve(Utc::now() - LIFETIME, '0')), (false, false));
+    }
+
+    proptest! {
+        #[test]
+        fn fuzzed_challenges_are_never_genuine(at in 0..60_usize, cut in 0..3_usize, put in "([0-9a-fA-F.+ ]|\\PC){0,3}") {
+            let (captchas, sale) = (Captchas::new(&"secret".parse().unwrap()), "sale".parse().unwrap());
+            let issued = captchas.issue("alice", &sale, Utc::now()).challenge.unwrap();
+            let mut challenge = issued.clone();
+            challenge.replace_range(at..issued.len().min(at + cut), &put);
+            let is_intact = challenge == issued;
+            let claim = captchas.claim("alice", &sale, Some(&CaptchaAnswer { challenge, answer: put }), None);
+            prop_assert_eq!(claim.challenge.is_some(), is_intact);
+        }
     }
 }

@@ -32,7 +32,8 @@ impl Topology {
                 Self::Single(servers.remove(0))
             }
             "sentinel" => {
-                let (hosts, master) = rest.split_once('/').context("end a Sentinel URL with /MASTER_NAME")?;
+                let named = rest.split_once('/').filter(|(_, master)| !master.is_empty());
+                let (hosts, master) = named.context("end a Sentinel URL with /MASTER_NAME")?;
                 Self::Sentinel { sentinels: servers(hosts)?, master: master.to_owned() }
             }
             "cluster" => {
@@ -84,4 +85,38 @@ impl Topology {
 async fn connect(server: ConnectionInfo) -> RedisResult<MultiplexedConnection> {
     let config = AsyncConnectionConfig::new().set_connection_timeout(Some(CONNECT_TIMEOUT)).set_response_timeout(None);
     Client::open(server)?.get_multiplexed_async_connection_with_config(&config).await
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn fuzzed_sentinel_urls_give_each_host_the_password(
+            hosts in prop::collection::vec(("[a-z][a-z.]{0,5}[a-z]", 1..=u16::MAX), 1..4),
+            (password, name) in ("[a-zA-Z0-9,+:@]{1,8}", "[a-z-]{0,3}"),
+        ) {
+            let list = Vec::from_iter(hosts.iter().map(|(host, port)| format!("{host}:{port}"))).join(", ");
+            match Topology::parse(&format!("redis+sentinel://:{password}@{list}/{name}")) {
+                Ok(Topology::Sentinel { sentinels, master }) => {
+                    let addresses = Vec::from_iter(sentinels.iter().map(|sentinel| sentinel.addr().to_string()));
+                    prop_assert_eq!((addresses.join(", "), master), (list, name.clone()));
+                    prop_assert!(sentinels.iter().all(|it| it.redis_settings().password() == Some(&password)));
+                    prop_assert!(!name.is_empty());
+                }
+                _ => prop_assert!(name.is_empty()),
+            }
+        }
+
+        #[test]
+        fn fuzzed_urls_never_put_their_password_in_an_error(
+            url in r"(redis|rediss|http)(\+(cluster|sentinel|x))?:/{1,2}:hunter2([a-z0-9:,@/?#%\[\] ]|\PC){0,12}",
+        ) {
+            let error = Topology::parse(&url).err().map(|error| format!("{error:#}")).unwrap_or_default();
+            prop_assert!(!error.contains("hunter2"), "{}", error);
+        }
+    }
 }
