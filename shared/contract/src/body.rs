@@ -58,7 +58,7 @@ pub fn plain_words(message: &str) -> String {
 
 fn kind(expected: &str) -> &'static str {
     match expected {
-        "i32" | "i64" | "u16" | "u32" | "u64" | "usize" => "must be a whole number",
+        "i32" | "i64" | "u16" | "u32" | "u64" | "usize" => "must be a whole number, with no quotes or decimal point",
         "f64" => "must be a number",
         "a string" => "must be text",
         "a boolean" => "must be true or false",
@@ -130,8 +130,8 @@ mod tests {
             ("startsAt", json!(1_900_000_000), TIME_FORM),
             ("title", json!("  "), "a title cannot be blank"),
             ("title", json!(7), "must be text"),
-            ("stock", json!("7"), "must be a whole number"),
-            ("stock", json!(1.5), "must be a whole number"),
+            ("stock", json!("7"), "must be a whole number, with no quotes or decimal point"),
+            ("stock", json!(1.5), "must be a whole number, with no quotes or decimal point"),
             ("priceCents", json!(-1), "cents must be a whole number from 0 to 10^15"),
             ("payWithinSeconds", json!(1_i64 << 40), "is out of range"),
             ("captcha", json!("yes"), "must be true or false"),

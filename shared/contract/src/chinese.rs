@@ -22,7 +22,7 @@ const PHRASES: &[(&str, &str)] = &[
     ("cannot be negative", "不能为负数"),
     ("has no time zone: add Z for UTC, or an offset such as {}", "缺少时区，请加上 Z（UTC）或 {} 这样的时差"),
     ("must be a date, a time and a time zone, as in {}", "必须包含日期、时间和时区，例如 {}"),
-    ("must be a whole number", "必须是整数"),
+    ("must be a whole number, with no quotes or decimal point", "必须是整数，不带引号或小数点"),
     ("must be a number", "必须是数字"),
     ("must be text", "必须是文本"),
     ("must be true or false", "必须是 true 或 false"),

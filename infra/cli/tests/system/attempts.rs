@@ -38,6 +38,36 @@ fn the_holder_of_the_last_unit_is_led_to_their_order_until_they_cancel_it_anywhe
 }
 
 #[test]
+fn a_winner_who_is_out_of_attempts_gets_no_409_for_repeating_any_accepted_purchase() {
+    on_shared_stack(async |system| {
+        for has_cancelled in [false, true] {
+            let sale = system.sale(json!({"stock": 2, "maxPerOrder": 2})).await;
+            let holder = system.buyer_with(json!({"sub": fresh("vip"), "tier": "vip"}));
+            let shown = async || holder.get(&format!("/sales/{sale}")).await.body;
+            if has_cancelled {
+                let order = holder.at(1).buy_with(&sale, "first", json!(null)).await.order_id();
+                holder.until(&order, "confirmed").await;
+                assert_eq!(holder.act(&order, "cancellation").await.status, 200);
+                system.until_books(&sale, 2, 0).await;
+            }
+            let both = json!({"quantity": 2});
+            holder.win(&sale, both.clone()).await;
+            until("the sale is sold out", async || shown().await["closed"] == "sold_out").await;
+            for _ in 0..5 {
+                assert_ne!(holder.buy_with(&sale, &fresh("key"), json!(null)).await.status, 202);
+            }
+
+            holder.buy_with(&sale, "key", both).await.assert_refused(429, "user_limit");
+            if has_cancelled {
+                let repeat =
+                    async || Some(holder.buy_with(&sale, "first", json!(null)).await).filter(|it| it.status != 409);
+                eventually("a lease has listed both orders", repeat).await.assert_refused(429, "user_limit");
+            }
+        }
+    });
+}
+
+#[test]
 fn a_changed_price_costs_no_attempt_and_a_winners_repeat_still_gets_its_order() {
     on_shared_stack(async |system| {
         let (sale, winner, late) = (system.sale(json!({})).await, system.buyer(), system.buyer());

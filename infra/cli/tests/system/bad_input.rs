@@ -77,7 +77,11 @@ fn a_mistake_is_told_by_its_field_and_cause_in_the_callers_language() {
             (put(json!({"startsAt": "2030-03-01T10:00:00"})), "startsAt: has no time zone", "startsAt：缺少时区"),
             (put(json!({"title": " "})), "title: a title cannot be blank", "title：标题不能为空"),
             (buy, "couponCode: a coupon code cannot contain spaces", "couponCode：优惠码不能包含空格"),
-            (buyer.request("GET", "/orders?limit=many"), "limit: must be a whole number", "limit：必须是整数"),
+            (
+                buyer.request("GET", "/orders?limit=many"),
+                "limit: must be a whole number, with no quotes or decimal point",
+                "limit：必须是整数，不带引号或小数点",
+            ),
         ] {
             for (language, words) in [("en", english), ("zh-CN", chinese)] {
                 let refused = Reply::to(request.try_clone().unwrap().header("Accept-Language", language)).await;

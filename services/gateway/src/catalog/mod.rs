@@ -40,6 +40,7 @@ use tokio::{
     time::{Instant, sleep, timeout, timeout_at},
 };
 
+pub(crate) use self::winners::Win;
 use self::{
     archive::Archive,
     sold_out_lease::{LeaseClient, SoldOutLease},

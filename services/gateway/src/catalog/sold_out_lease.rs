@@ -7,7 +7,7 @@
 //! A sale's first lease is asked for when a buyer needs it. While it stays sold out, each stock snapshot renews it.
 
 use std::{
-    collections::HashSet,
+    collections::HashMap,
     hash::{BuildHasher, RandomState},
     sync::Arc,
     time::Duration,
@@ -60,7 +60,8 @@ pub(crate) struct SoldOutLease {
 
 #[derive(Default)]
 struct Known {
-    buyers: HashSet<u64>,
+    /// How often stock has listed each: once for every order of theirs, and again after a rebuild.
+    buyers: HashMap<u64, u8>,
     cursor: Option<String>,
     lease: Option<Lease>,
     fetching_since: Option<Instant>,
@@ -135,12 +136,17 @@ impl SoldOutLease {
     /// This buyer has won, or may have.
     pub fn remember(&self, buyer: &str) {
         let mut known = self.known.lock();
-        known.buyers.insert(self.hasher.hash_one(buyer));
+        known.buyers.entry(self.hasher.hash_one(buyer)).or_default();
         known.used = Some(Instant::now());
     }
 
     pub fn knows(&self, buyer: &str) -> bool {
-        self.known.lock().buyers.contains(&self.hasher.hash_one(buyer))
+        self.known.lock().buyers.contains_key(&self.hasher.hash_one(buyer))
+    }
+
+    /// Counting those that have ended. It may be wrong when it says yes.
+    pub fn has_several_orders(&self, buyer: &str) -> bool {
+        self.known.lock().buyers.get(&self.hasher.hash_one(buyer)).is_some_and(|&listed| listed > 1)
     }
 
     pub(super) fn forget_if_unused(&self) {
@@ -181,7 +187,7 @@ impl Known {
     }
 
     fn refuses(&self, buyer: u64, now: Instant) -> Option<Reason> {
-        self.leased(now).filter(|_| !self.buyers.contains(&buyer))
+        self.leased(now).filter(|_| !self.buyers.contains_key(&buyer))
     }
 
     fn renew(&mut self, cursor: &str, until: Instant) {
@@ -194,7 +200,10 @@ impl Known {
     /// Takes in the reply to a call `sent` then, and says whether there is another page.
     fn learn(&mut self, reply: Option<stock::SoldOutLease>, hasher: &RandomState, sent: Instant, now: Instant) -> bool {
         let reply = reply.unwrap_or_default();
-        self.buyers.extend(reply.buyers.iter().map(|buyer| hasher.hash_one(buyer.as_str())));
+        for buyer in &reply.buyers {
+            let listed = self.buyers.entry(hasher.hash_one(buyer.as_str())).or_default();
+            *listed = listed.saturating_add(1);
+        }
         self.cursor = reply.cursor.or(self.cursor.take());
         if !reply.more {
             self.lease = reply.lease.map(|(reason, length)| Lease { reason, until: sent + length });

@@ -14,18 +14,26 @@ use tokio::time::Instant;
 const MAX_WINNERS: usize = 10_000;
 
 #[derive(Default)]
-pub(crate) struct Winners(Mutex<HashMap<BuyerId, (OrderId, Instant)>>);
+pub(crate) struct Winners(Mutex<HashMap<BuyerId, Win>>);
+
+#[derive(Clone)]
+pub(crate) struct Win {
+    pub order: OrderId,
+    /// Of the purchase that made the order, if it had a key.
+    pub fingerprint: Option<u64>,
+    pub pay_by: Instant,
+}
 
 impl Winners {
-    pub fn remember(&self, buyer: BuyerId, order: OrderId, pay_by: Instant) {
+    pub fn remember(&self, buyer: BuyerId, win: Win) {
         let mut winners = self.0.lock();
         if winners.len() < MAX_WINNERS {
-            winners.entry(buyer).or_insert((order, pay_by));
+            winners.entry(buyer).or_insert(win);
         }
     }
 
-    pub fn order_of(&self, buyer: &str, now: Instant) -> Option<OrderId> {
-        self.0.lock().get(buyer).filter(|(_, pay_by)| now < *pay_by).map(|(order, _)| order.clone())
+    pub fn win_of(&self, buyer: &str, now: Instant) -> Option<Win> {
+        self.0.lock().get(buyer).filter(|win| now < win.pay_by).cloned()
     }
 
     pub(super) fn forget(&self, buyer: &BuyerId) {
@@ -38,7 +46,7 @@ impl Winners {
 
     pub(super) fn forget_lapsed(&self, now: Instant) {
         let mut winners = self.0.lock();
-        winners.retain(|_, (_, pay_by)| now < *pay_by);
+        winners.retain(|_, win| now < win.pay_by);
         winners.shrink_to_fit();
     }
 }

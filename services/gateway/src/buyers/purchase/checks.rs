@@ -296,15 +296,19 @@ impl Purchase<'_> {
         self.listing.closed(self.requested_at, self.arrival.at)
     }
 
-    /// In a sale that is sold out, the answer to a buyer who is known to hold some of its units.
+    /// In a sale that is sold out, the answer to a buyer who is known to hold some of its units. Not if they may be
+    /// repeating an accepted purchase: the user limit knows only their latest attempt for a repeat.
     fn already_ordered(&self) -> Option<Problem> {
         self.looks_closed().filter(|&reason| reason == Reason::SoldOut)?;
-        let order = self.listing.state.winners.order_of(&self.buyer.id, self.arrival.at)?;
-        Some(Problem::from(Reason::AlreadyOrdered).with_order(Some(order)))
+        let (state, buyer) = (&self.listing.state, &self.buyer.id);
+        let win = state.winners.win_of(buyer, self.arrival.at)?;
+        let may_repeat =
+            self.key.is_some() && (self.fingerprint() == win.fingerprint || state.lease.has_several_orders(buyer));
+        (!may_repeat).then(|| Problem::from(Reason::AlreadyOrdered).with_order(Some(win.order)))
     }
 
     /// Names a request and its repeats, alike on every replica.
-    fn fingerprint(&self) -> Option<u64> {
+    pub(super) fn fingerprint(&self) -> Option<u64> {
         let parts = [self.listing.sale.sale_id.as_str(), "\n", self.repeat_key()?];
         let mut hash = digest::Context::new(&digest::SHA256);
         parts.iter().for_each(|part| hash.update(part.as_bytes()));

@@ -14,6 +14,7 @@ use tokio::time::Instant;
 
 use super::{Purchase, Purchases, checks::Captcha};
 use crate::{
+    catalog::Win,
     decision_log::Forwarded,
     http::{AtStep, Refused},
 };
@@ -92,11 +93,8 @@ impl Purchase<'_> {
                 // A buyer who is known already may be repeating a purchase whose order has ended.
                 if accepted.reserved && !state.lease.knows(buyer) {
                     let time_to_pay = Duration::from_secs(self.listing.sale.pay_within_seconds.unsigned_abs().into());
-                    state.winners.remember(
-                        call.buyer.clone(),
-                        accepted.order_id.clone(),
-                        self.arrival.at + time_to_pay,
-                    );
+                    let (order, pay_by) = (accepted.order_id.clone(), self.arrival.at + time_to_pay);
+                    state.winners.remember(call.buyer.clone(), Win { order, fingerprint: self.fingerprint(), pay_by });
                 }
                 state.lease.remember(buyer);
             }
