@@ -6,7 +6,7 @@ mod provider;
 mod risk;
 mod shipping;
 
-use std::{process::ExitCode, sync::Arc, time::Duration};
+use std::{panic::catch_unwind, process::ExitCode, sync::Arc, time::Duration};
 
 use clap::{Args, FromArgMatches};
 use seckill_contract::{
@@ -152,7 +152,11 @@ mod compiled_only {
         Ok(())
     }
 
-    fn bodies(order: Order, verdict: Verdict, _: Admission) -> (PurchaseBody, [Option<Reason>; 2], OrderStatus) {
+    fn guarded(admission: Admission) -> bool {
+        catch_unwind(|| size_of_val(&admission)).is_ok() && catch_unwind(move || drop(admission)).is_ok()
+    }
+
+    fn bodies(order: Order, verdict: Verdict) -> (PurchaseBody, [Option<Reason>; 2], OrderStatus) {
         let body = PurchaseBody { quantity: Quantity::ONE, coupon_code: None, captcha: None };
         (body, [order.reason, verdict.reason], order.status)
     }

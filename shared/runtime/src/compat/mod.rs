@@ -26,3 +26,7 @@ pub type Admission = crate::load_shedding::Permit;
 /// See [`RequestContext`](crate::http::RequestContext).
 #[deprecated(note = "use `http::RequestContext`")]
 pub type Scope = crate::http::RequestContext;
+
+// As `Admission` was. A permit does nothing but count itself out, so no panic can leave it half changed.
+impl std::panic::UnwindSafe for crate::load_shedding::Permit {}
+impl std::panic::RefUnwindSafe for crate::load_shedding::Permit {}
