@@ -12,7 +12,7 @@ const HELP: &[(&str, &str)] = &[
     ("fallbacks_total", "Answers that came from a fallback."),
     ("limit_passes_total", "Attempts that a limit let through."),
     ("limit_rejections_total", "Attempts that a limit refused."),
-    ("limit_store_calls_total", "Calls from a limit to its Redis."),
+    ("limit_store_calls_total", "Checks of a limit in its Redis. Several may share a call."),
     ("limit_wait_seconds", "The time spent waiting for a token."),
     ("limit_would_reject_total", "Attempts that passed only because the limit only counts."),
 ];

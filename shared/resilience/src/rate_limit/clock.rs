@@ -2,7 +2,7 @@
 
 use tokio::time::Instant;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Clock {
     Since(Instant),
     #[cfg(all(test, feature = "redis"))]

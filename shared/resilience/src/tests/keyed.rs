@@ -50,6 +50,20 @@ async fn repeats_have_their_own_budget_on_any_replica_and_in_parallel() {
 }
 
 #[tokio::test]
+async fn concurrent_attempts_share_a_call_where_redis_allows_it_and_each_is_limited_without_it() {
+    let rig = Rig::new().await;
+    rig.allow_cross_slot();
+    for (calls, cut) in [(1, false), (2, true)] {
+        let (users, names) = (replica(&rig), Vec::from_iter((0..100).map(|n| format!("{cut}-{}", n / 2))));
+        rig.cut(cut);
+        let attempts = names.iter().zip(0..).map(|(name, n)| users.acquire(name, &ONE_A_MINUTE, id(n)));
+        let answers = join_all(attempts).await;
+        assert!(answers.chunks(2).all(|pair| pair[0].is_ok() != pair[1].is_ok()), "{answers:?}");
+        assert_eq!(rig.calls(), calls);
+    }
+}
+
+#[tokio::test]
 async fn a_replica_that_has_only_refused_a_user_still_lets_the_repeat_through() {
     let rig = Rig::new().await;
     let (a, b) = (replica(&rig), replica(&rig));

@@ -25,6 +25,7 @@ pub struct Connection {
     pub redis: MultiplexedConnection,
     /// Calls wait while this is locked for writing.
     pub hold: RwLock<()>,
+    allows_cross_slot: AtomicBool,
     cut: AtomicBool,
     calls: AtomicU64,
 }
@@ -36,7 +37,13 @@ impl Rig {
         let client = redis::Client::open(server.url()).unwrap();
         let redis = client.get_multiplexed_async_connection_with_config(&patient).await.unwrap();
         redis::cmd("CONFIG").arg(&["SET", "appendonly", "no"]).exec_async(&mut redis.clone()).await.unwrap();
-        let connection = Connection { redis, hold: RwLock::new(()), cut: false.into(), calls: 0.into() };
+        let connection = Connection {
+            redis,
+            hold: RwLock::new(()),
+            allows_cross_slot: false.into(),
+            cut: false.into(),
+            calls: 0.into(),
+        };
         Self { server, connection: Arc::new(connection), now: Arc::new(1_800_000_000_000_000.into()) }
     }
 
@@ -47,6 +54,10 @@ impl Rig {
 
     pub fn advance(&self, time: Duration) {
         self.now.fetch_add(time.as_micros() as u64, Relaxed);
+    }
+
+    pub fn allow_cross_slot(&self) {
+        self.connection.allows_cross_slot.store(true, Relaxed);
     }
 
     pub fn cut(&self, cut: bool) {
@@ -73,5 +84,9 @@ impl ScriptRunner for Connection {
             // Not an error: falling back would hide a broken script.
             Ok(call.invoke_async(&mut self.redis.clone()).await.unwrap())
         })
+    }
+
+    fn allows_cross_slot(&self) -> bool {
+        self.allows_cross_slot.load(Relaxed)
     }
 }

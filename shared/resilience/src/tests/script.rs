@@ -6,7 +6,7 @@ use redis::AsyncCommands;
 use super::{rig::Rig, *};
 use crate::{
     Algorithm, Grant, KeyedLimiter, LeasedLimiter, LimiterState, Repeat, ScriptRunner, SharedStore,
-    rate_limit::distributed::script::{self, Reply},
+    rate_limit::distributed::script::{self, Request},
 };
 
 pub fn any_limit(random: &mut Rng) -> Limit {
@@ -34,19 +34,53 @@ async fn lua_and_rust_give_the_same_answers() {
                 _ => {}
             }
             let wanted = if random.bool() { 1 } else { random.u64(..=limit.count / 2 + 2) };
-            let call = script::take(&key, Some(now), &limit, wanted, None);
-            let reply = rig.connection.run(&call).await.and_then(Reply::parse).unwrap();
+            let call = script::call(Some(now), &[Request::take(key.clone(), &limit, wanted, None)]);
+            let reply = rig.connection.run(&call).await.and_then(script::replies).unwrap()[0];
             let grant = state.take(&limit, now, wanted);
             assert_eq!(Grant { tokens: reply.tokens, wait: reply.wait }, grant, "seed {seed}, step {step}, {limit:?}");
             *if grant.tokens > 0 { &mut granted } else { &mut refused } += 1;
             if grant.tokens > 0 && random.u8(..5) == 0 {
                 let (taken_at, unused) = (now - random.u64(..limit.period_ms * 1200), random.u64(1..=grant.tokens));
-                rig.connection.run(&script::give_back(&key, &limit, taken_at, unused)).await.unwrap();
+                let call = script::call(Some(now), &[Request::give_back(key.clone(), &limit, taken_at, unused)]);
+                rig.connection.run(&call).await.unwrap();
                 state.give_back(&limit, taken_at, unused);
             }
         }
     }
     assert!(granted > 4_000 && refused > 4_000, "{granted} granted, {refused} refused");
+}
+
+#[tokio::test]
+async fn requests_in_one_call_get_the_answers_that_they_would_one_by_one() {
+    let rig = Rig::new().await;
+    let run = async |now, requests: &[Request]| {
+        rig.connection.run(&script::call(Some(now), requests)).await.and_then(script::replies).unwrap()
+    };
+    let (mut granted, mut repeated) = (0, 0);
+    for seed in 0..50 {
+        let now = 1_800_000_000_000_000 + seed * 300_000;
+        let requests = |prefix: &str| {
+            let mut random = Rng::with_seed(seed);
+            Vec::from_iter((0..40).map(|_| {
+                let key = format!("{prefix}{}", random.u8(..5));
+                let (limit, repeats) = (any_limit(&mut random), any_limit(&mut random));
+                match random.u64(..5) {
+                    0 => Request::give_back(key, &limit, now, 1),
+                    1 => Request::take(key, &limit, 3, None),
+                    id => Request::take(key, &limit, 1, Some(Repeat { id, limit: &repeats })),
+                }
+            }))
+        };
+        let together = run(now, &requests("together")).await;
+        let mut alone = Vec::new();
+        for request in requests("alone") {
+            alone.extend(run(now, &[request]).await);
+        }
+        assert_eq!(together, alone, "seed {seed}");
+        granted += alone.iter().filter(|reply| reply.tokens > 0).count();
+        repeated += alone.iter().filter(|reply| reply.repeated).count();
+    }
+    assert!((300..1_500).contains(&granted) && repeated > 200, "{granted} granted, {repeated} repeated");
 }
 
 #[tokio::test]
@@ -63,7 +97,7 @@ async fn on_the_clock_of_redis_limits_hold_and_every_key_expires() {
     }
     let wait = LeasedLimiter::new(store(), "hot", "tokenBucket").acquire(&ONE_A_MINUTE).await.unwrap_err().wait;
     assert!(wait < MINUTE);
-    rig.connection.run(&script::give_back("absent", &ONE_A_MINUTE, 0, 1)).await.unwrap();
+    rig.connection.run(&script::call(None, &[Request::give_back("absent".into(), &ONE_A_MINUTE, 0, 1)])).await.unwrap();
 
     let keys = rig.keys().await;
     assert_eq!(keys.len(), 8);
@@ -78,9 +112,10 @@ async fn a_connection_manager_runs_the_script_and_gives_up_on_a_stalled_redis() 
     let rig = Rig::new().await;
     let manager = redis::Client::open(rig.server.url()).unwrap().get_connection_manager().await.unwrap();
     let runner: Arc<dyn ScriptRunner> = Arc::new(manager);
-    let (call, deadline) = (script::take("key", None, &ONE_A_MINUTE, 0, None), Deadline::after(MINUTE));
+    let call = script::call(None, &[Request::take("key".into(), &ONE_A_MINUTE, 0, None)]);
+    let deadline = Deadline::after(MINUTE);
     // A busy machine may well miss the 50 ms.
-    while let Err(error) = runner.run(&call).await.and_then(Reply::parse) {
+    while let Err(error) = runner.run(&call).await.and_then(script::replies) {
         assert!(error == crate::CallError::timeout() && !deadline.expired(), "{error}");
     }
     redis::cmd("CLIENT").arg("PAUSE").arg(600_000).exec_async(&mut rig.connection.redis.clone()).await.unwrap();

@@ -1,8 +1,8 @@
-//! Redis with the documented user, with too few permissions, with TLS, and in other makes.
+//! Redis with the documented user, with too few permissions, with TLS, as a cluster, and in other makes.
 
 use std::{env, fs, process::Command};
 
-use seckill_stack::Plan;
+use seckill_stack::{Ha, Plan};
 use tempfile::TempDir;
 
 use super::{
@@ -61,6 +61,31 @@ async fn sells_on(program: &str) {
 #[test]
 fn a_sale_runs_on_a_redis_user_with_the_documented_permissions() {
     on_own_servers(async || sells_on("redis-server").await);
+}
+
+#[test]
+fn limit_checks_share_calls_on_one_server_and_keep_to_their_slots_on_a_cluster() {
+    on_own_servers(async || {
+        let limits = Redis::start("redis-server", "", None).await;
+        let system = system_with(&[(LIMITS, &limits.url)]).await;
+        system.rush(&system.sale(json!({"stock": 200})).await, 200).await;
+        let mut redis = redis::Client::open(&*limits.url).unwrap().get_multiplexed_async_connection().await.unwrap();
+        let stats: redis::InfoDict = redis::cmd("INFO").arg("commandstats").query_async(&mut redis).await.unwrap();
+        let calls = |command| -> u32 {
+            let line: String = stats.get(&format!("cmdstat_{command}")).unwrap();
+            line.split(['=', ',']).nth(1).unwrap().parse().unwrap()
+        };
+        // A script call reads the clock once, and sets the expiry of each key that it makes.
+        assert!(calls("time") < calls("pexpire"), "{stats:?}");
+    });
+    on_own_stack(Plan { ha: Some(Ha::Cluster), ..Plan::default() }, async |system| {
+        let failed =
+            async || system.metric("seckill_fallbacks_total", &[("feature", "limits"), ("cause", "failed")]).await;
+        let (sale, before) = (system.sale(json!({"stock": 200})).await, failed().await);
+        system.rush(&sale, 200).await;
+        assert!(system.metric("seckill_limit_store_calls_total", &[("limit", "user")]).await > 0.0);
+        assert_eq!(failed().await, before);
+    });
 }
 
 #[test]

@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 
 use super::{
     SharedStore,
-    script::{self, Reply},
+    script::{Reply, Request},
     waiting::{Exhausted, WaitQueue},
 };
 use crate::{Limit, LimiterState, Refusal, rules::MAX_WAITERS};
@@ -102,8 +102,8 @@ impl KeyedLimiter {
     pub async fn give_back(&self, key: &str, limit: &Limit) {
         /// Later than any clock, so that the token never counts as already freed by time.
         const JUST_NOW: u64 = 1 << 52;
-        let call = |_| script::give_back(&self.store.key(self.kind, key), limit, JUST_NOW, 1);
-        self.store.ask(&self.queue.store_calls, call).await;
+        let request = Request::give_back(self.store.key(self.kind, key), limit, JUST_NOW, 1);
+        self.store.ask(&self.queue.store_calls, request).await;
         if let Some(known) = self.memory.get(&self.hasher.hash_one(key)) {
             let mut known = known.lock();
             known.main = Due::default();
@@ -137,8 +137,8 @@ impl KeyedLimiter {
         if let Some(exhausted) = self.recall(hash, limit, repeat) {
             return Err(exhausted);
         }
-        let call = |now| script::take(&self.store.key(self.kind, key), now, limit, 1, repeat);
-        let shared = self.store.ask(&self.queue.store_calls, call).await;
+        let request = Request::take(self.store.key(self.kind, key), limit, 1, repeat);
+        let shared = self.store.ask(&self.queue.store_calls, request).await;
         let unblocked = shared.is_some_and(|reply| reply.wait.is_zero() && reply.repeat_wait.is_zero());
         if unblocked && !self.memory.contains_key(&hash) {
             return Ok(());

@@ -11,7 +11,7 @@ use tokio::{runtime::Handle, sync::Notify, time::sleep};
 use super::{
     SharedStore,
     pool::{LEASE, Lease, Pool},
-    script,
+    script::Request,
     waiting::{Exhausted, WaitQueue},
 };
 use crate::{Limit, LimiterState, Refusal};
@@ -115,7 +115,7 @@ impl Shared {
             (pool.limit, pool.wanted(self.store.now()))
         };
         let reply =
-            self.store.ask(&self.queue.store_calls, |now| script::take(&self.key, now, &limit, wanted, None)).await;
+            self.store.ask(&self.queue.store_calls, Request::take(self.key.clone(), &limit, wanted, None)).await;
         let now = self.store.now();
         let (lease, tokens, wait) = match reply {
             Some(reply) => (Lease { limit, at: reply.at, local: false }, reply.tokens, reply.wait),
@@ -135,8 +135,8 @@ impl Shared {
         if lease.local {
             self.fallback.lock().give_back(&self.store.local_share(&lease.limit), lease.at, tokens);
         } else {
-            let call = |_| script::give_back(&self.key, &lease.limit, lease.at, tokens);
-            self.store.ask(&self.queue.store_calls, call).await;
+            let request = Request::give_back(self.key.clone(), &lease.limit, lease.at, tokens);
+            self.store.ask(&self.queue.store_calls, request).await;
         }
         self.pool.lock().forget_exhausted();
     }

@@ -1,4 +1,4 @@
-//! The calls that `state.lua` understands and its reply. Each call names one key, so it suits a cluster.
+//! The requests that `state.lua` understands, and its replies.
 
 use std::{sync::LazyLock, time::Duration};
 
@@ -8,6 +8,15 @@ use super::Repeat;
 use crate::{CallError, Limit, rate_limit::state::Rule};
 
 static SCRIPT: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("state.lua")));
+
+/// What is asked of one key. The script describes the fields.
+pub(crate) struct Request {
+    key: String,
+    tokens: i64,
+    id: Option<u64>,
+    limit: Limit,
+    repeat_limit: Option<Limit>,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Reply {
@@ -22,48 +31,47 @@ pub(crate) struct Reply {
     pub repeated: bool,
 }
 
-impl Reply {
-    pub fn parse(value: Value) -> Result<Self, CallError> {
-        let (tokens, at, wait, repeat_wait, admitted, repeated) =
-            redis::from_redis_value(value).map_err(CallError::failed)?;
+impl Request {
+    pub fn take(key: String, limit: &Limit, wanted: u64, repeat: Option<Repeat<'_>>) -> Self {
+        let (id, repeat_limit) = repeat.map(|repeat| (repeat.id, *repeat.limit)).unzip();
+        Self { key, tokens: wanted.try_into().unwrap_or(i64::MAX), id, limit: *limit, repeat_limit }
+    }
+
+    pub fn give_back(key: String, limit: &Limit, taken_at: u64, tokens: u64) -> Self {
+        Self { key, tokens: -(tokens as i64), id: Some(taken_at), limit: *limit, repeat_limit: None }
+    }
+}
+
+/// One call for all of `requests`, which are decided in their order. `now` replaces Redis's clock, for tests.
+pub(crate) fn call(now: Option<u64>, requests: &[Request]) -> ScriptInvocation<'static> {
+    let mut call = SCRIPT.prepare_invoke();
+    optional(&mut call, now);
+    for Request { key, tokens, id, limit, repeat_limit } in requests {
+        optional(call.key(key).arg(tokens), *id);
+        call.arg(packed(limit)).arg(repeat_limit.as_ref().map(packed).unwrap_or_default());
+    }
+    call
+}
+
+/// One for each request.
+pub(crate) fn replies(value: Value) -> Result<Vec<Reply>, CallError> {
+    let reply = |value| {
+        let (tokens, at, wait, repeat_wait, admitted, repeated) = redis::from_redis_value(value)?;
         let (wait, repeat_wait) = (Duration::from_micros(wait), Duration::from_micros(repeat_wait));
-        Ok(Self { tokens, at, wait, repeat_wait, admitted, repeated })
-    }
+        Ok::<_, redis::ParsingError>(Reply { tokens, at, wait, repeat_wait, admitted, repeated })
+    };
+    let values = value.into_sequence().map_err(|_| CallError::failed("the script gave no list"))?;
+    values.into_iter().map(reply).collect::<Result<_, _>>().map_err(CallError::failed)
 }
 
-/// `now` replaces Redis's clock, for tests.
-pub(crate) fn take(
-    key: &str,
-    now: Option<u64>,
-    limit: &Limit,
-    wanted: u64,
-    repeat: Option<Repeat<'_>>,
-) -> ScriptInvocation<'static> {
-    let mut call = SCRIPT.key(key);
-    optional(&mut call, now).arg(wanted);
-    optional(&mut call, repeat.map(|repeat| repeat.id));
-    rule(&mut call, limit);
-    if let Some(repeat) = repeat {
-        rule(&mut call, repeat.limit);
-    }
-    call
-}
-
-pub(crate) fn give_back(key: &str, limit: &Limit, taken_at: u64, tokens: u64) -> ScriptInvocation<'static> {
-    let mut call = SCRIPT.key(key);
-    call.arg("").arg(-(tokens as i64)).arg(taken_at);
-    rule(&mut call, limit);
-    call
-}
-
-fn optional<'a>(call: &'a mut ScriptInvocation<'static>, number: Option<u64>) -> &'a mut ScriptInvocation<'static> {
+fn optional(call: &mut ScriptInvocation<'static>, number: Option<u64>) {
     match number {
         Some(number) => call.arg(number),
         None => call.arg(""),
-    }
+    };
 }
 
-fn rule(call: &mut ScriptInvocation<'static>, limit: &Limit) {
-    let rule = Rule::from(limit);
-    call.arg(rule.algorithm.as_str()).arg(rule.count).arg(rule.period).arg(rule.capacity);
+fn packed(limit: &Limit) -> Vec<u8> {
+    let Rule { algorithm, count, period, capacity } = limit.into();
+    [[count, period, capacity].map(f64::to_le_bytes).as_flattened(), algorithm.as_str().as_bytes()].concat()
 }

@@ -1,22 +1,30 @@
 -- The four algorithms inside Redis. This mirrors state.rs step for step; the reasons are given there.
--- It touches one key, which always expires, and a refusal writes nothing.
+-- Every key expires, and a refusal writes nothing.
 --
--- KEYS[1]      a hash: the states `main` and `repeat`, and the `id` last admitted
--- ARGV[1]      the time in microseconds, or '' for Redis's clock
--- ARGV[2]      tokens wanted, or minus the tokens given back
--- ARGV[3]      the attempt's id or ''; when giving back, the time the tokens were taken
--- ARGV[4..7]   algorithm, count, period in microseconds, capacity
--- ARGV[8..11]  the same for repeats, when there is an id
+-- Each of KEYS is a hash: the states `main` and `repeat`, and the `id` last admitted. A key may come twice.
+-- ARGV[1] is the time in microseconds, or '' for Redis's clock. Four arguments follow for each key:
+--   tokens wanted, or minus the tokens given back
+--   the attempt's id or ''; when giving back, the time the tokens were taken
+--   the rule: count, period in microseconds and capacity as packed doubles, then the algorithm's name
+--   the rule for repeats, or ''
 --
--- Returns the tokens granted, the time, the waits for the next main and repeat token, the id last admitted,
--- and whether this attempt was a repeat.
+-- Returns for each key the tokens granted, the time, the waits for the next main and repeat token, the id last
+-- admitted, and whether this attempt was a repeat.
 
 local SLOTS, CLOCK_RESET = 128, 1000000
 local PAIR, PAIR_SIZE = '<dd', 16
 
-local function read_rule(i)
-  return { algorithm = ARGV[i], count = tonumber(ARGV[i + 1]), period = tonumber(ARGV[i + 2]),
-           capacity = tonumber(ARGV[i + 3]) }
+local rules = { [''] = false }
+
+local function read_rule(packed)
+  if rules[packed] == nil then
+    local count, period, capacity, name_at = struct.unpack('<ddd', packed)
+    -- Expiry follows Redis's clock, so under another one it gets a wide margin.
+    local ttl = period / 1000 + (ARGV[1] == '' and 1000 or 3600000)
+    rules[packed] = { algorithm = packed:sub(name_at), count = count, period = period, capacity = capacity,
+                      ttl = string.format('%.0f', ttl) }
+  end
+  return rules[packed]
 end
 
 -- A state is packed pairs of doubles: (at, used), then a sliding window's log of (at, tokens).
@@ -26,14 +34,10 @@ local function decode(packed)
   return { at = at, used = used, log = packed:sub(PAIR_SIZE + 1) }
 end
 
-local stored = redis.call('HMGET', KEYS[1], 'main', 'repeat', 'id')
-
 -- Any further arguments are fields to set as well.
-local function save(field, state, rule, ...)
-  redis.call('HSET', KEYS[1], field, struct.pack(PAIR, state.at, state.used) .. state.log, ...)
-  -- Expiry follows Redis's clock, so under another one it gets a wide margin.
-  local ttl = rule.period / 1000 + (ARGV[1] == '' and 1000 or 3600000)
-  if not stored[1] or redis.call('PTTL', KEYS[1]) < ttl then redis.call('PEXPIRE', KEYS[1], ttl) end
+local function save(key, is_new, field, state, rule, ...)
+  redis.call('HSET', key, field, struct.pack(PAIR, state.at, state.used) .. state.log, ...)
+  if is_new or redis.call('PTTL', key) < tonumber(rule.ttl) then redis.call('PEXPIRE', key, rule.ttl) end
 end
 
 local function last_entry(log)
@@ -127,28 +131,36 @@ if not now then
   local time = redis.call('TIME')
   now = time[1] * 1000000 + time[2]
 end
-local wanted, id = tonumber(ARGV[2]), ARGV[3]
-local main, main_rule = decode(stored[1]), read_rule(4)
-local again, again_rule = decode(stored[2]), ARGV[8] and read_rule(8)
-local admitted = stored[3]
-local repeated = again_rule and admitted == id
-local tokens = 0
 
-if wanted < 0 then
-  give_back(main, main_rule, tonumber(id), -wanted)
-  if stored[1] then save('main', main, main_rule) end
-elseif repeated then
-  tokens = take(again, again_rule, now, wanted)
-  if tokens > 0 then save('repeat', again, again_rule) end
-else
-  tokens = take(main, main_rule, now, wanted)
-  if tokens > 0 and again_rule then
-    admitted = id
-    save('main', main, main_rule, 'id', id)
-  elseif tokens > 0 then
-    save('main', main, main_rule)
+local function decide(key, wanted, id, main_rule, again_rule)
+  local stored = redis.call('HMGET', key, 'main', 'repeat', 'id')
+  local main, again, admitted, is_new = decode(stored[1]), decode(stored[2]), stored[3], not stored[1]
+  local repeated = again_rule and admitted == id
+  local tokens = 0
+
+  if wanted < 0 then
+    give_back(main, main_rule, tonumber(id), -wanted)
+    if not is_new then save(key, is_new, 'main', main, main_rule) end
+  elseif repeated then
+    tokens = take(again, again_rule, now, wanted)
+    if tokens > 0 then save(key, is_new, 'repeat', again, again_rule) end
+  else
+    tokens = take(main, main_rule, now, wanted)
+    if tokens > 0 and again_rule then
+      admitted = id
+      save(key, is_new, 'main', main, main_rule, 'id', id)
+    elseif tokens > 0 then
+      save(key, is_new, 'main', main, main_rule)
+    end
   end
+
+  return { tokens, now, wait(main, main_rule, now), again_rule and wait(again, again_rule, now) or 0,
+           admitted, repeated and 1 or 0 }
 end
 
-return { tokens, now, wait(main, main_rule, now), again_rule and wait(again, again_rule, now) or 0,
-         admitted, repeated and 1 or 0 }
+local replies = {}
+for i, key in ipairs(KEYS) do
+  local wanted, id, main_rule, again_rule = unpack(ARGV, 4 * i - 2, 4 * i + 1)
+  replies[i] = decide(key, tonumber(wanted), id, read_rule(main_rule), read_rule(again_rule))
+end
+return replies

@@ -2,11 +2,13 @@
 //!
 //! After an error the store is left alone for a moment, then gets one trial call at a time, so that an outage costs
 //! one request a timeout now and then rather than every request.
+//!
+//! Concurrent requests share one script call where Redis allows that, which halves what each costs it.
 
 use std::{
     fmt::Write,
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
     time::Duration,
@@ -18,10 +20,13 @@ use parking_lot::Mutex;
 use redis::{ScriptInvocation, Value, aio::ConnectionManager};
 use tokio::time::timeout;
 
-use super::script::Reply;
-use crate::{CallError, Cause, Limit, prefix::prefixed, rate_limit::clock::Clock};
+use super::script::{self, Reply, Request};
+use crate::{Batcher, CallError, Cause, Limit, prefix::prefixed, rate_limit::clock::Clock};
 
 const TIMEOUT: Duration = Duration::from_millis(50);
+const MAX_BATCH: usize = 128;
+/// How long a request waits for the batch ahead of it before going in the next.
+const LINGER: Duration = Duration::from_millis(1);
 /// The first rest is short, since limits are looser while it lasts and one slow reply proves little.
 const FIRST_REST_US: u64 = 25_000;
 const LONGEST_REST_US: u64 = 500_000;
@@ -32,8 +37,13 @@ const LOCAL_SHARE: f64 = 0.9;
 
 /// Sends a script to Redis. Implement it to bring your own connections or [`Guard`](crate::Guard).
 pub trait ScriptRunner: Send + Sync + 'static {
-    /// Runs the call, which touches one key. It must end in bounded time: requests are waiting for it.
+    /// Runs the call. It must end in bounded time: requests are waiting for it.
     fn run<'a>(&'a self, call: &'a ScriptInvocation<'a>) -> BoxFuture<'a, Result<Value, CallError>>;
+
+    /// Whether a call may touch keys of different hash slots, which a cluster forbids. If not, each touches one key.
+    fn allows_cross_slot(&self) -> bool {
+        false
+    }
 }
 
 /// Gives each call 50 ms, reconnecting included.
@@ -57,6 +67,8 @@ pub struct SharedStore(Arc<Inner>);
 
 struct Inner {
     runner: Arc<dyn ScriptRunner>,
+    /// Started at its first use, as a store may be made outside a runtime.
+    batcher: OnceLock<Batcher<Request, Reply>>,
     prefix: String,
     clock: Clock,
     replicas: AtomicUsize,
@@ -81,6 +93,7 @@ impl SharedStore {
             |cause: Cause| counter!(prefixed("fallbacks_total"), "feature" => "limits", "cause" => cause.as_str());
         Self(Arc::new(Inner {
             runner,
+            batcher: OnceLock::new(),
             clock,
             prefix: prefix.trim_end_matches(':').to_owned(),
             replicas: AtomicUsize::new(1),
@@ -122,17 +135,13 @@ impl SharedStore {
     }
 
     /// Redis's reply, or `None` when the caller is to decide locally. `calls` counts what is really sent.
-    pub(super) async fn ask(
-        &self,
-        calls: &Counter,
-        call: impl FnOnce(Option<u64>) -> ScriptInvocation<'static>,
-    ) -> Option<Reply> {
+    pub(super) async fn ask(&self, calls: &Counter, request: Request) -> Option<Reply> {
         if let Some(cause) = self.resting() {
             self.0.fallbacks[cause as usize].increment(1);
             return None;
         }
         calls.increment(1);
-        let reply = self.0.runner.run(&call(self.0.clock.for_redis())).await.and_then(Reply::parse);
+        let reply = self.send(request).await;
         let mut outage = self.0.outage.lock();
         match &reply {
             Ok(_) if outage.take().is_some() => tracing::info!("limits are shared again"),
@@ -147,6 +156,22 @@ impl SharedStore {
             }
         }
         reply.ok()
+    }
+
+    async fn send(&self, request: Request) -> Result<Reply, CallError> {
+        let Inner { runner, clock, batcher, .. } = &*self.0;
+        if !runner.allows_cross_slot() {
+            let replies = script::replies(runner.run(&script::call(clock.for_redis(), &[request])).await?)?;
+            return replies.first().copied().ok_or_else(|| CallError::failed("the script gave no reply"));
+        }
+        let start = || {
+            let (runner, clock) = (runner.clone(), clock.clone());
+            Batcher::new(MAX_BATCH, LINGER, move |requests| {
+                let (runner, call) = (runner.clone(), script::call(clock.for_redis(), &requests));
+                async move { script::replies(runner.run(&call).await?) }
+            })
+        };
+        batcher.get_or_init(start).call(request).await
     }
 
     /// Why not to call now. Taking the trial moves the next one on, so a dropped trial leaves nothing to clean up.

@@ -4,7 +4,13 @@ mod health;
 mod permissions;
 mod topology;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use anyhow::Context;
 use arc_swap::ArcSwapOption;
@@ -40,9 +46,10 @@ struct Shared {
     /// Empty while disconnected, when calls fail at once. The client's own wait for a reconnect ignores its timeouts.
     connection: ArcSwapOption<RedisConnection>,
     lost: Notify,
+    allows_cross_slot: AtomicBool,
 }
 
-/// Shared by all callers, whose commands it pipelines. Each command or script must keep to one hash slot.
+/// Shared by all callers, whose commands it pipelines. On a cluster, each command or script must keep to one hash slot.
 #[derive(Clone)]
 pub struct RedisConnection(Connected);
 
@@ -75,7 +82,12 @@ impl Redis {
         let (topology, store) = (Topology::parse(url.expose()).context(variable)?, dependency.as_str());
         let guarded = context.dependencies.get(dependency);
         let redis = Self {
-            shared: Arc::new(Shared { store, connection: ArcSwapOption::empty(), lost: Notify::new() }),
+            shared: Arc::new(Shared {
+                store,
+                connection: ArcSwapOption::empty(),
+                lost: Notify::new(),
+                allows_cross_slot: false.into(),
+            }),
             guarded,
         };
         context.tasks.spawn(redis.clone().keep_connected(topology, permissions, context.readiness.check(store)));
@@ -121,8 +133,10 @@ impl Redis {
                     (address, failures) = (server.map(|server| server.addr().clone()), 0);
                 }
                 if !permitted && let Some(connection) = self.shared.connection.load_full() {
-                    let tried = timeout(CONNECT_TIMEOUT, permissions.try_all(RedisConnection::clone(&connection)));
-                    tried.await.context("no answer")??;
+                    let redis = || RedisConnection::clone(&connection);
+                    timeout(CONNECT_TIMEOUT, permissions.try_all(redis())).await.context("no answer")??;
+                    let allowed = timeout(CONNECT_TIMEOUT, permissions.try_cross_slot(redis())).await;
+                    self.shared.allows_cross_slot.store(allowed.context("no answer")?, Relaxed);
                     permitted = true;
                     readiness.pass();
                 }
@@ -155,6 +169,10 @@ impl ScriptRunner for Redis {
     fn run<'a>(&'a self, call: &'a ScriptInvocation<'a>) -> BoxFuture<'a, Result<Value, CallError>> {
         let invoke = move |mut redis| async move { call.invoke_async(&mut redis).await };
         Box::pin(self.run(Deadline::after(CONNECT_TIMEOUT), invoke))
+    }
+
+    fn allows_cross_slot(&self) -> bool {
+        self.shared.allows_cross_slot.load(Relaxed)
     }
 }
 

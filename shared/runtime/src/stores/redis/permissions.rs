@@ -21,4 +21,11 @@ impl RedisPermissions {
         }
         Script::new(include_str!("permissions.lua")).key(self.keys).arg(self.commands).invoke_async(&mut redis).await
     }
+
+    /// Whether a script may touch keys of two hash slots. The URL does not tell, as it may name a cluster's proxy.
+    pub(super) async fn try_cross_slot(&self, mut redis: RedisConnection) -> bool {
+        let Some(tagged) = self.keys.first() else { return false };
+        let untagged = tagged.replace(['{', '}'], "");
+        Script::new("return #KEYS").key(tagged).key(untagged).invoke_async(&mut redis).await == Ok(2)
+    }
 }
