@@ -55,7 +55,7 @@ impl Store {
                      INSERT INTO notify.notices (order_id, kind, buyer, sale_id, reason, at, quantity, amount_cents, currency)
                      SELECT order_id, kind, buyer, sale_id, reason, at, quantity, amount_cents, currency
                      FROM events WHERE refund_cents IS NULL
-                     ON CONFLICT DO NOTHING RETURNING id, sale_id,
+                     ON CONFLICT ON CONSTRAINT told_once DO NOTHING RETURNING id, sale_id,
                          kind IN ('confirmed', 'rejected') AND reason IS DISTINCT FROM 'not_drawn' AS important
                  ), refunds AS (
                      INSERT INTO notify.refund_notices (order_id, buyer, sale_id, refund_cents, at, quantity, amount_cents, currency)

@@ -146,14 +146,20 @@ async fn write(db: &mut PgConnection, page: &Page) -> sqlx::Result<()> {
     let holds = holds.collect::<Result<Vec<_>, _>>().map_err(|error| sqlx::Error::Encode(error.into()))?;
     let (sales, sold): (Vec<&str>, Vec<i64>) =
         page.sales.iter().map(|(sale, tally)| (sale.as_str(), tally.sold)).unzip();
+    // Only a release can change a row. Any other entry was just found to be new, and `ON CONFLICT` would look again.
     let query = sqlx::query!(
         "WITH tallies AS (
              UPDATE stock.sales SET sold = tally.sold FROM unnest($7::text[], $8::bigint[]) AS tally (sale_id, sold)
              WHERE sales.sale_id = tally.sale_id AND sales.sold <> tally.sold
+         ), changed (sale_id, order_id, buyer, quantity, state, hold) AS (
+             SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::integer[], $5::text[], $6::text[])
+         ), released AS (
+             INSERT INTO stock.ledger (sale_id, order_id, buyer, quantity, state, hold)
+             SELECT * FROM changed WHERE state = 'released'
+             ON CONFLICT (sale_id, order_id) DO UPDATE SET state = excluded.state WHERE ledger.state = 'sold'
          )
          INSERT INTO stock.ledger (sale_id, order_id, buyer, quantity, state, hold)
-         SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::integer[], $5::text[], $6::text[])
-         ON CONFLICT (sale_id, order_id) DO UPDATE SET state = excluded.state WHERE ledger.state = 'sold'",
+         SELECT * FROM changed WHERE state <> 'released'",
         changed.iter().map(|entry| entry.sale_id.as_str()).collect::<Vec<_>>() as Vec<&str>,
         changed.iter().map(|entry| entry.order_id.as_str()).collect::<Vec<_>>() as Vec<&str>,
         changed.iter().map(|entry| entry.buyer.as_str()).collect::<Vec<_>>() as Vec<&str>,
