@@ -179,8 +179,8 @@ fn producer(settings: &KafkaSettings, errors: &ClientErrors) -> anyhow::Result<F
     let role = [
         ("enable.idempotence", "true"),
         ("acks", "all"),
-        // Purchases come in groups, and this is long enough for a whole group to share one request to the broker.
-        ("linger.ms", "2"),
+        // Purchases come in groups, and this is long enough for most of a group to share one request to the broker.
+        ("linger.ms", "1"),
         ("message.timeout.ms", "3000"),
         ("queue.buffering.max.kbytes", "32768"),
     ];
