@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use chrono::Utc;
+use futures_util::TryFutureExt;
 use parking_lot::Mutex;
 use seckill_contract::rules::{Dependency, Protection, Rules};
 use seckill_resilience::{BreakerState, CallError, Cause, Deadline, Disabled, Guard, GuardRule, Limit, LocalLimiter};
@@ -106,10 +107,7 @@ impl GuardedDependency {
     {
         let attempt = |deadline| {
             let call = op(deadline);
-            async move {
-                self.apply_injected_fault().await?;
-                call.await
-            }
+            self.apply_injected_fault().and_then(|()| call)
         };
         self.0.guard.call_excusing(deadline, attempt, excuse).await.inspect_err(|error| self.log(error))
     }

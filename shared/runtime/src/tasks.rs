@@ -10,6 +10,7 @@ use std::{
     time::Duration,
 };
 
+use futures_util::future::BoxFuture;
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -45,6 +46,11 @@ impl Tasks {
         task: impl Future<Output = ()> + Send + 'static,
         cleanup: impl Future<Output = ()> + Send + 'static,
     ) {
+        self.spawn_boxed(Box::pin(task), Box::pin(cleanup));
+    }
+
+    /// Boxed, so that tokio's code for a task is compiled once and not for each.
+    fn spawn_boxed(&self, task: BoxFuture<'static, ()>, cleanup: BoxFuture<'static, ()>) {
         let ending = self.background.ending.clone();
         self.background.tasks.spawn(async move {
             ending.run_until_cancelled(task).await;

@@ -14,9 +14,11 @@ use axum::{
     response::{IntoResponse, Response},
     routing::{get, post},
 };
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use metrics_exporter_prometheus::PrometheusHandle;
 use seckill_contract::{
-    Call,
+    Call, Priority,
     error::{Problem, Reason},
     internal::fleet::{Ping, ReadMetrics, ReadReadiness},
 };
@@ -38,6 +40,10 @@ const MAX_BODY_BYTES: usize = 8 << 20;
 /// A call with this header gets [`NOT_READY`] from a replica that is starting or draining, and has no effect there.
 pub(super) const IF_READY: HeaderName = HeaderName::from_static("x-seckill-if-ready");
 pub(super) const NOT_READY: StatusCode = StatusCode::PRECONDITION_FAILED;
+
+/// Starts answering a call, given its body. It hides the call's type, so that what every route does is compiled once.
+type Handler =
+    dyn Fn(Bytes, RequestContext) -> Result<BoxFuture<'static, Result<Response, Problem>>, Problem> + Send + Sync;
 
 /// The calls that a service answers, and the state that their handlers share.
 pub struct Api<S> {
@@ -78,8 +84,8 @@ impl<S: Send + Sync + 'static> Api<S> {
         self = self.on(handler.clone());
         let route = post(async move |request: Request| {
             let (started, caller) = (Instant::now(), authenticate(&context, &request).map_err(refuse)?);
-            let calls: Vec<BatchedCall<C>> =
-                read(&context, request).await.map_err(refuse)?.ok_or(NOT_READY.into_response())?;
+            let body = read(&context, request).await.map_err(refuse)?.ok_or(NOT_READY.into_response())?;
+            let calls: Vec<BatchedCall<C>> = parse(&body).map_err(refuse)?;
             let answers = calls.into_iter().map(|(ms_left, origin, call)| {
                 let (context, state, metrics, handler) =
                     (context.clone(), state.clone(), metrics.clone(), handler.clone());
@@ -87,7 +93,7 @@ impl<S: Send + Sync + 'static> Api<S> {
                 async move {
                     let answer = match context.load_shedder.admit(C::PRIORITY) {
                         Ok(_admission) => {
-                            traced::<C, _, _>(request_context, |request_context| handler(state, call, request_context))
+                            traced(C::PATH, request_context, |request_context| handler(state, call, request_context))
                                 .await
                         }
                         Err(reason) => Err(reason.into()),
@@ -110,17 +116,10 @@ impl<S: Send + Sync + 'static> Api<S> {
     where
         F: Future<Output = Result<Response, Problem>> + Send + 'static,
     {
-        let (context, state, metrics) =
-            (self.context.clone(), self.state.clone(), Arc::new(RouteMetrics::new(C::PATH)));
-        let route = post(move |request: Request| async move {
-            let started = Instant::now();
-            let answer =
-                handle(&context, request, move |call, request_context| handler(state, call, request_context)).await;
-            let response = answer.unwrap_or_else(refuse);
-            metrics.record(response.status().as_u16(), started.elapsed());
-            response
-        });
-        self.router = self.router.route(C::PATH, route);
+        let state = self.state.clone();
+        let handler: Arc<Handler> =
+            Arc::new(move |body, request_context| Ok(Box::pin(handler(state.clone(), parse(&body)?, request_context))));
+        self.router = add_route(self.router, self.context.clone(), C::PATH, C::PRIORITY, handler);
         self
     }
 
@@ -144,18 +143,27 @@ impl<S: Send + Sync + 'static> Api<S> {
     }
 }
 
-async fn handle<C: Call, F>(
-    context: &ServiceContext,
-    request: Request,
-    handler: impl FnOnce(C, RequestContext) -> F,
-) -> Result<Response, Problem>
-where
-    F: Future<Output = Result<Response, Problem>>,
-{
-    let request_context = RequestContext::read(request.headers(), authenticate(context, &request)?);
-    let _admission = context.load_shedder.admit(C::PRIORITY)?;
-    let Some(call) = read(context, request).await? else { return Ok(NOT_READY.into_response()) };
-    traced::<C, _, _>(request_context, |request_context| handler(call, request_context)).await
+fn add_route(
+    router: Router,
+    context: Arc<ServiceContext>,
+    path: &'static str,
+    priority: Priority,
+    handler: Arc<Handler>,
+) -> Router {
+    let metrics = Arc::new(RouteMetrics::new(path));
+    let route = post(async move |request: Request| {
+        let started = Instant::now();
+        let answer = async {
+            let request_context = RequestContext::read(request.headers(), authenticate(&context, &request)?);
+            let _admission = context.load_shedder.admit(priority)?;
+            let Some(body) = read(&context, request).await? else { return Ok(NOT_READY.into_response()) };
+            traced(path, request_context, |request_context| async { handler(body, request_context)?.await }).await
+        };
+        let response = answer.await.unwrap_or_else(refuse);
+        metrics.record(response.status().as_u16(), started.elapsed());
+        response
+    });
+    router.route(path, route)
 }
 
 /// Who is calling.
@@ -166,27 +174,32 @@ fn authenticate(context: &ServiceContext, request: &Request) -> Result<IpAddr, P
 }
 
 /// The body; nothing if the caller wants a replica that is ready, and this one is not.
-async fn read<T: DeserializeOwned>(context: &ServiceContext, request: Request) -> Result<Option<T>, Problem> {
+async fn read(context: &ServiceContext, request: Request) -> Result<Option<Bytes>, Problem> {
     let (head, body) = request.into_parts();
     let body = to_bytes(body, MAX_BODY_BYTES).await.map_err(|_| Reason::TooLarge)?;
     if head.headers.contains_key(IF_READY) && !context.readiness.pending().is_empty() {
         return Ok(None);
     }
-    serde_json::from_slice(&body).map(Some).map_err(Problem::invalid)
+    Ok(Some(body))
 }
 
-async fn traced<C: Call, T, F>(
+fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Problem> {
+    serde_json::from_slice(body).map_err(Problem::invalid)
+}
+
+async fn traced<T, F>(
+    path: &'static str,
     mut request_context: RequestContext,
     handler: impl FnOnce(RequestContext) -> F,
 ) -> Result<T, Problem>
 where
     F: Future<Output = Result<T, Problem>>,
 {
-    let span = telemetry::follow(&mut request_context.origin, C::PATH);
+    let span = telemetry::follow(&mut request_context.origin, path);
     let answer = handler(request_context).instrument(span.clone()).await;
     if !span.is_none() {
         let outcome = answer.as_ref().map_or_else(|problem| problem.reason.as_str(), |_| "ok");
-        span.in_scope(|| tracing::info!(route = C::PATH, outcome, "answered"));
+        span.in_scope(|| tracing::info!(route = path, outcome, "answered"));
     }
     answer
 }

@@ -4,6 +4,7 @@ use std::{collections::HashMap, net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context, ensure};
 use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use http::{HeaderValue, Request, Response, header::AUTHORIZATION};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
@@ -137,7 +138,7 @@ impl Replicas {
         let (mut tried, mut unready, mut refusal) = (Vec::new(), None, None);
         while let Some(replica) = self.0.balancer.pick_except(&tried) {
             if replica.is_trial() {
-                tokio::spawn(self.clone().try_out(replica));
+                self.try_out(replica);
                 continue;
             }
             match self.post(*replica, path, body.clone(), origin, deadline, Readiness::Needed).await {
@@ -159,17 +160,22 @@ impl Replicas {
     }
 
     /// A ping decides whether an ejected replica is back, so that no real call hangs on one that is still frozen.
-    async fn try_out(self, replica: Picked<SocketAddr>) {
-        let RequestContext { origin, deadline, .. } = RequestContext::within(CONNECT_TIMEOUT);
-        let ping =
-            async { self.post(*replica, Ping::PATH, json(&Ping {})?, &origin, deadline, Readiness::Needed).await };
-        match deadline.bound(ping).await {
-            Ok(response) if response.status().is_success() => replica.succeeded(),
-            _ => replica.failed(),
-        }
+    fn try_out(&self, replica: Picked<SocketAddr>) {
+        let replicas = self.clone();
+        tokio::spawn(async move {
+            let RequestContext { origin, deadline, .. } = RequestContext::within(CONNECT_TIMEOUT);
+            let ping = async {
+                replicas.post(*replica, Ping::PATH, json(&Ping {})?, &origin, deadline, Readiness::Needed).await
+            };
+            match deadline.bound(ping).await {
+                Ok(response) if response.status().is_success() => replica.succeeded(),
+                _ => replica.failed(),
+            }
+        });
     }
 
-    async fn post(
+    /// Boxed, so that the HTTP client is compiled once and not in every service.
+    fn post(
         &self,
         address: SocketAddr,
         path: &str,
@@ -177,17 +183,18 @@ impl Replicas {
         origin: &Origin,
         deadline: Deadline,
         readiness: Readiness,
-    ) -> Result<Response<Incoming>, CallError> {
+    ) -> BoxFuture<'_, Result<Response<Incoming>, CallError>> {
         let mut request = Request::post(format!("http://{address}{path}")).header(AUTHORIZATION, &self.0.authorization);
         if readiness == Readiness::Needed {
             request = request.header(IF_READY, HeaderValue::from_static("1"));
         }
-        let request =
-            RequestContext::write(origin, deadline, request).body(body.into()).map_err(CallError::unreachable)?;
-        self.0.client.request(request).await.map_err(|error| {
-            let connecting = error.is_connect();
-            let detail = format!("{address}: {:#}", anyhow::Error::from(error));
-            if connecting { CallError::unreachable(detail) } else { CallError::broken(detail) }
+        let request = RequestContext::write(origin, deadline, request).body(body.into());
+        Box::pin(async move {
+            self.0.client.request(request.map_err(CallError::unreachable)?).await.map_err(|error| {
+                let connecting = error.is_connect();
+                let detail = format!("{address}: {:#}", anyhow::Error::from(error));
+                if connecting { CallError::unreachable(detail) } else { CallError::broken(detail) }
+            })
         })
     }
 

@@ -6,6 +6,7 @@
 
 use std::{mem, time::Duration};
 
+use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use seckill_resilience::CallError;
 use sqlx::{
@@ -84,21 +85,31 @@ impl Pool {
     where
         F: Future<Output = sqlx::Result<T>>,
     {
-        let (db, transaction) = match self {
-            Self::Direct(pool) => (pool.acquire().await.map_err(CallError::unreachable)?, None),
-            Self::BehindPooler(transactions) => {
-                let begun = timeout(ACQUIRE_TIMEOUT, Box::pin(transactions.begin())).await;
-                let begun = begun.unwrap_or(Err(sqlx::Error::PoolTimedOut));
-                begun.map(|(db, transaction)| (db, Some(transaction))).map_err(CallError::unreachable)?
-            }
-        };
+        let (db, transaction) = self.lend().await?;
         let value = op(db).await.map_err(call_error)?;
         if let Some(transaction) = transaction {
-            Box::pin(transaction.commit()).await.map_err(call_error)?;
+            transaction.commit().await.map_err(call_error)?;
         }
         Ok(value)
     }
+
+    /// Boxed, so that connecting is compiled once and not in every service.
+    fn lend(&self) -> BoxFuture<'_, Result<Lent<'_>, CallError>> {
+        Box::pin(async move {
+            let lent = match self {
+                Self::Direct(pool) => pool.acquire().await.map(|db| (db, None)),
+                Self::BehindPooler(transactions) => {
+                    let begun = timeout(ACQUIRE_TIMEOUT, Box::pin(transactions.begin())).await;
+                    begun.unwrap_or(Err(sqlx::Error::PoolTimedOut)).map(|(db, transaction)| (db, Some(transaction)))
+                }
+            };
+            lent.map_err(CallError::unreachable)
+        })
+    }
 }
+
+/// A connection, and behind a pooler the transaction that it is in.
+type Lent<'a> = (PoolConnection<Postgres>, Option<Transaction<'a>>);
 
 struct Transaction<'a> {
     pool: PgPool,
@@ -123,11 +134,14 @@ impl Transactions {
     }
 }
 
-impl Transaction<'_> {
-    async fn commit(self) -> sqlx::Result<()> {
-        self.pool.execute(COMMIT).await?;
-        self.idle.lock().push(self.pool);
-        Ok(())
+impl<'a> Transaction<'a> {
+    fn commit(self) -> BoxFuture<'a, sqlx::Result<()>> {
+        Box::pin(async move {
+            let Self { pool, idle, _permit } = self;
+            pool.execute(COMMIT).await?;
+            idle.lock().push(pool);
+            Ok(())
+        })
     }
 }
 
