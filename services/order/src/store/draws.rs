@@ -113,24 +113,32 @@ impl DrawStore {
     }
 
     /// Creates the draw or brings it up to `terms`. If they hold the secret, this is the fence.
-    pub(crate) async fn follow_terms(&self, sale: &SaleId, tag: &str, terms: &DrawTerms) -> Result<DrawRow, CallError> {
-        let query = || {
-            query_draws!(
-                "INSERT INTO orders.draws (sale_id, tag, draw_at, commitment, beacon, secret, entries)
-                 VALUES ($2, $3, $4, $5, $6, $7::text, CASE WHEN $7 IS NOT NULL THEN 0 END)
-                 ON CONFLICT (sale_id) DO UPDATE
-                 SET draw_at = greatest(draws.draw_at, $4), secret = coalesce(draws.secret, $7),
-                     entries = coalesce(draws.entries, CASE WHEN $7 IS NOT NULL THEN draws.accepted END)
-                 RETURNING *",
+    pub async fn follow_terms(&self, sale: &SaleId, tag: &str, terms: &DrawTerms) -> Result<DrawRow, CallError> {
+        // An upsert watches one unique index, and could fail on the other when two replicas create a draw at once.
+        self.execute(|| {
+            sqlx::query!(
+                "INSERT INTO orders.draws (sale_id, tag, draw_at, commitment, beacon) VALUES ($1, $2, $3, $4, $5)
+                 ON CONFLICT DO NOTHING",
                 sale.as_str(),
                 tag,
                 terms.draw_at,
                 terms.commitment,
                 terms.beacon.as_ref().map(Beacon::as_str),
+            )
+        })
+        .await?;
+        let query = || {
+            query_draws!(
+                "UPDATE orders.draws
+                 SET draw_at = greatest(draw_at, $3), secret = coalesce(secret, $4),
+                     entries = coalesce(entries, CASE WHEN $4::text IS NOT NULL THEN accepted END)
+                 WHERE sale_id = $2 RETURNING *",
+                sale.as_str(),
+                terms.draw_at,
                 terms.secret,
             )
         };
-        self.fetch(query).await?.pop().ok_or_else(|| CallError::failed("an upsert returned no row"))
+        self.fetch(query).await?.pop().ok_or_else(|| CallError::failed("another sale's draw has the same tag"))
     }
 
     /// Stores the hash of the entries, once.

@@ -11,6 +11,7 @@ use std::{
 };
 
 use chrono::{TimeDelta, Utc};
+use futures_util::future::join_all;
 use seckill_contract::{
     OrderId, SaleId,
     internal::{
@@ -24,7 +25,7 @@ use seckill_resilience::CallError;
 use super::{
     order_backend::SimulatedOrder,
     promises::Promise,
-    stores::{purchase, sale_of, sure},
+    stores::{Stores, purchase, sale_of, sure},
     world::{World, numbers},
 };
 use crate::store::sales::{Put, SaleRow};
@@ -177,6 +178,21 @@ fn check_line(world: &World, row: &DrawRow, line: &Line) {
         if let Some(rank) = rank {
             let first = *ranks.entry(id.clone()).or_insert(rank);
             world.witness.require(first == rank, || format!("P11: {id} had rank {first}, and then {rank}"));
+        }
+    }
+}
+
+#[tokio::test]
+async fn replicas_that_create_a_draw_at_once_all_find_it() {
+    let stores = Stores::open().await;
+    // PostgreSQL stores a long value after it has looked for conflicts and before it writes the indexes, which makes
+    // that moment long enough to meet in.
+    let commitment = "c".repeat(4 << 20);
+    let terms = DrawTerms { draw_at: Utc::now(), beacon: None, commitment, secret: None };
+    for number in 0..10 {
+        let sale: SaleId = format!("raced-{number}").parse().unwrap();
+        for draw in join_all((0..3).map(|_| stores.draws.follow_terms(&sale, sale.as_str(), &terms))).await {
+            assert_eq!(draw.map(|draw| draw.is_drawn()), Ok(false));
         }
     }
 }
