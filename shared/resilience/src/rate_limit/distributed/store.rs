@@ -3,7 +3,7 @@
 //! After an error the store is left alone for a moment, then gets one trial call at a time, so that an outage costs
 //! one request a timeout now and then rather than every request.
 //!
-//! Concurrent requests share one script call where Redis allows that, which halves what each costs it.
+//! Concurrent requests share one script call where Redis allows that, which saves it a third of what each costs.
 
 use std::{
     fmt::Write,
