@@ -18,7 +18,7 @@ use crate::{
     decision_log::DecisionLog,
     http::{
         Arrival, AtStep, Refused,
-        layers::{Arrived, Finish, Inner, Outcome},
+        layers::{Arrived, Finish, Finishing, Inner, Outcome},
         purchased_sale,
     },
     identity::Buyer,
@@ -38,6 +38,9 @@ pub(in crate::buyers) struct LogRefusals<S> {
     inner: S,
     decisions: Arc<DecisionLog>,
 }
+
+/// Empty unless the request is a purchase.
+pub(in crate::buyers) struct LogIfRefused(Option<(Arc<DecisionLog>, Arrival)>);
 
 impl<S> EarlyRefusals<S> {
     pub fn new(inner: S, purchases: Arc<Purchases>) -> Self {
@@ -89,7 +92,7 @@ impl<S> LogRefusals<S> {
 impl<S: Inner<B>, B> Service<Arrived<B>> for LogRefusals<S> {
     type Response = Outcome;
     type Error = Infallible;
-    type Future = Finish<S::Future, Option<(Arc<DecisionLog>, Arrival)>>;
+    type Future = Finishing<S::Future, LogIfRefused>;
 
     fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
         self.inner.poll_ready(context)
@@ -97,13 +100,18 @@ impl<S: Inner<B>, B> Service<Arrived<B>> for LogRefusals<S> {
 
     fn call(&mut self, arrived: Arrived<B>) -> Self::Future {
         let purchase = arrived.arrival.is_purchase.then(|| (self.decisions.clone(), arrived.arrival));
-        Finish::new(self.inner.call(arrived), purchase, |purchase, outcome| {
-            if let (Some((decisions, arrival)), Outcome::Refused(Refused { problem, step }, ..)) = (purchase, &outcome)
-            {
-                let by_a_layer = if problem.reason.status() < 500 { Step::Validation } else { Step::Shedding };
-                decisions.refused(arrival.id, arrival.at, step.unwrap_or(by_a_layer), problem.reason);
-            }
-            outcome
-        })
+        Finishing(self.inner.call(arrived), LogIfRefused(purchase))
+    }
+}
+
+impl Finish for LogIfRefused {
+    type Out = Outcome;
+
+    fn finish(&self, outcome: Outcome) -> Outcome {
+        if let (Some((decisions, arrival)), Outcome::Refused(Refused { problem, step }, ..)) = (&self.0, &outcome) {
+            let by_a_layer = if problem.reason.status() < 500 { Step::Validation } else { Step::Shedding };
+            decisions.refused(arrival.id, arrival.at, step.unwrap_or(by_a_layer), problem.reason);
+        }
+        outcome
     }
 }

@@ -14,7 +14,7 @@ use seckill_runtime::http::RouteMetrics;
 use tokio::time::Instant;
 use tower::Service;
 
-use super::{Arrived, Finish, Inner, Outcome};
+use super::{Arrived, Finish, Finishing, Inner, Outcome};
 use crate::http::PURCHASE_ROUTE;
 
 static PURCHASES: LazyLock<RouteMetrics> = LazyLock::new(|| RouteMetrics::new(PURCHASE_ROUTE));
@@ -24,29 +24,40 @@ static OTHER_ROUTES: Mutex<BTreeMap<&'static str, RouteMetrics>> = Mutex::new(BT
 #[derive(Clone)]
 pub(crate) struct Metrics<S>(pub S);
 
+pub(crate) struct Measure {
+    is_purchase: bool,
+    arrived_at: Instant,
+}
+
 impl<S: Inner<B>, B> Service<Arrived<B>> for Metrics<S> {
     type Response = Outcome;
     type Error = Infallible;
-    type Future = Finish<S::Future, (bool, Instant)>;
+    type Future = Finishing<S::Future, Measure>;
 
     fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
         self.0.poll_ready(context)
     }
 
     fn call(&mut self, arrived: Arrived<B>) -> Self::Future {
-        let kept = (arrived.arrival.is_purchase, arrived.arrival.at);
-        Finish::new(self.0.call(arrived), kept, |&(is_purchase, arrived_at), outcome| {
-            let (status, route) = match &outcome {
-                Outcome::Answered(response) => (response.status().as_u16(), response.extensions().get()),
-                Outcome::Refused(refused, _, route) => (refused.problem.reason.status(), route.as_ref()),
-            };
-            if is_purchase {
-                PURCHASES.record(status, arrived_at.elapsed());
-            } else {
-                record(route.map_or("other", MatchedPath::as_str), status, arrived_at.elapsed());
-            }
-            outcome
-        })
+        let measure = Measure { is_purchase: arrived.arrival.is_purchase, arrived_at: arrived.arrival.at };
+        Finishing(self.0.call(arrived), measure)
+    }
+}
+
+impl Finish for Measure {
+    type Out = Outcome;
+
+    fn finish(&self, outcome: Outcome) -> Outcome {
+        let (status, route) = match &outcome {
+            Outcome::Answered(response) => (response.status().as_u16(), response.extensions().get()),
+            Outcome::Refused(refused, _, route) => (refused.problem.reason.status(), route.as_ref()),
+        };
+        if self.is_purchase {
+            PURCHASES.record(status, self.arrived_at.elapsed());
+        } else {
+            record(route.map_or("other", MatchedPath::as_str), status, self.arrived_at.elapsed());
+        }
+        outcome
     }
 }
 

@@ -67,28 +67,27 @@ impl<B, S> Inner<B> for S where
 {
 }
 
-/// A layer's future: the inner one, and then `finish`, which is given what the layer `kept` of the request.
-pub(crate) struct Finish<F, Kept, In = Outcome, Out = Outcome> {
-    inner: F,
-    kept: Kept,
-    finish: fn(&Kept, In) -> Out,
+/// What a layer keeps of a request, in order to act on its answer.
+pub(crate) trait Finish<In = Outcome> {
+    type Out;
+
+    fn finish(&self, answer: In) -> Self::Out;
 }
 
-impl<F, Kept, In, Out> Finish<F, Kept, In, Out> {
-    pub fn new(inner: F, kept: Kept, finish: fn(&Kept, In) -> Out) -> Self {
-        Self { inner, kept, finish }
-    }
-}
+/// A layer's future: the inner one, and then [`Finish::finish`].
+pub(crate) struct Finishing<F, Kept>(pub F, pub Kept);
 
-impl<F, Kept: Unpin, In, Out> Future for Finish<F, Kept, In, Out>
+impl<F, In, Kept> Future for Finishing<F, Kept>
 where
     F: Future<Output = Result<In, Infallible>> + Unpin,
+    Kept: Finish<In> + Unpin,
 {
-    type Output = Result<Out, Infallible>;
+    type Output = Result<Kept::Out, Infallible>;
 
+    #[inline]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let Ok(inner) = ready!(self.inner.poll_unpin(context));
-        Poll::Ready(Ok((self.finish)(&self.kept, inner)))
+        let Ok(answer) = ready!(self.0.poll_unpin(context));
+        Poll::Ready(Ok(self.1.finish(answer)))
     }
 }
 

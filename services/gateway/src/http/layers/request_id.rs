@@ -10,7 +10,7 @@ use axum::response::Response;
 use http::Request;
 use tower::Service;
 
-use super::Finish;
+use super::{Finish, Finishing};
 use crate::{
     http::{purchased_sale, refused::REQUEST_ID},
     request_id::{RequestId, RequestIds},
@@ -43,7 +43,7 @@ where
 {
     type Response = Response;
     type Error = Infallible;
-    type Future = Finish<S::Future, RequestId, Response, Response>;
+    type Future = Finishing<S::Future, RequestId>;
 
     fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
         self.inner.poll_ready(context)
@@ -53,10 +53,16 @@ where
         let purchase_ids = self.purchase_ids.as_ref().filter(|_| purchased_sale(&request).is_some());
         let id = purchase_ids.unwrap_or(&self.ids).next();
         let identified = Identified { id, is_purchase: purchase_ids.is_some(), request };
-        Finish::new(self.inner.call(identified), id, |id, mut response| {
-            // An error has the header already, cut from its body.
-            response.headers_mut().entry(REQUEST_ID).or_insert_with(|| id.header());
-            response
-        })
+        Finishing(self.inner.call(identified), id)
+    }
+}
+
+impl Finish<Response> for RequestId {
+    type Out = Response;
+
+    fn finish(&self, mut response: Response) -> Response {
+        // An error has the header already, cut from its body.
+        response.headers_mut().entry(REQUEST_ID).or_insert_with(|| self.header());
+        response
     }
 }
