@@ -50,6 +50,9 @@ impl ClientContext for ClientErrors {
         }
         *self.0.latest.lock() = Some(reason.to_owned());
     }
+
+    /// Statistics are not asked for, and the default would compile a parser for them.
+    fn stats_raw(&self, _: &[u8]) {}
 }
 
 impl ConsumerContext for ClientErrors {}

@@ -9,9 +9,9 @@ use std::{sync::Arc, time::Duration};
 
 use seckill_contract::topics::Topic;
 use seckill_resilience::CallError;
-use seckill_runtime::{Database, Work, http::RequestContext, telemetry};
+use seckill_runtime::{Database, PostgresConnection, Work, http::RequestContext, telemetry};
 use serde::Serialize;
-use sqlx::{AssertSqlSafe, PgConnection, SqlSafeStr, SqlStr, pool::PoolConnection};
+use sqlx::{AssertSqlSafe, PgConnection, SqlSafeStr, SqlStr};
 use tokio::{sync::Notify, time::sleep};
 
 use crate::Kafka;
@@ -109,11 +109,11 @@ impl Relay {
     async fn publish(self) -> Result<Work, CallError> {
         let deadline = RequestContext::background().deadline;
         let batch = self.kafka.0.context.jobs.batch_size();
-        let claim = |mut db: PoolConnection<_>| {
+        let claim = |mut db: PostgresConnection| {
             let query = sqlx::query_as(self.sql(CLAIM)).bind(batch as i64);
             async move { query.fetch_all(&mut *db).await }
         };
-        let rows: Vec<(i64, Vec<String>, Vec<String>, i64)> = self.database.run(deadline, claim).await?;
+        let rows: Vec<(i64, Vec<String>, Vec<String>, i64)> = self.database.call(deadline, claim).await?;
         let Some(&(.., generation)) = rows.first() else { return Ok(Work::Done) };
 
         let (mut ids, mut keys, mut payloads) = (Vec::new(), Vec::new(), Vec::new());
@@ -126,11 +126,11 @@ impl Relay {
         self.kafka.publish_text(deadline, self.topic, &records).await?;
 
         // The generation read before publishing: if the topic was replaced meanwhile, these rows stay due.
-        let mark = |mut db: PoolConnection<_>| {
+        let mark = |mut db: PostgresConnection| {
             let query = sqlx::query(self.sql(MARK_PUBLISHED)).bind(&ids).bind(generation);
             async move { query.execute(&mut *db).await }
         };
-        self.database.run(deadline, mark).await?;
+        self.database.call(deadline, mark).await?;
         let work = Work::after(records.len(), batch);
         if work == Work::Done {
             sleep(REST).await;
@@ -153,13 +153,13 @@ impl Relay {
 
     async fn owed(&self) -> Result<i64, CallError> {
         let read =
-            |mut db: PoolConnection<_>| async move { sqlx::query_scalar(self.sql(OWED)).fetch_one(&mut *db).await };
-        self.database.run(RequestContext::background().deadline, read).await
+            |mut db: PostgresConnection| async move { sqlx::query_scalar(self.sql(OWED)).fetch_one(&mut *db).await };
+        self.database.call(RequestContext::background().deadline, read).await
     }
 
     async fn execute(&self, template: &str) -> Result<u64, CallError> {
-        let write = |mut db: PoolConnection<_>| async move { sqlx::query(self.sql(template)).execute(&mut *db).await };
-        Ok(self.database.run(RequestContext::background().deadline, write).await?.rows_affected())
+        let write = |mut db: PostgresConnection| async move { sqlx::query(self.sql(template)).execute(&mut *db).await };
+        Ok(self.database.call(RequestContext::background().deadline, write).await?.rows_affected())
     }
 
     /// The schema's name is a constant of the service's, never input.

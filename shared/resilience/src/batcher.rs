@@ -3,7 +3,11 @@
 //! Batches form only while another is in flight, so their size follows the load. A hung batch delays the next by the
 //! linger at most. There is no timeout or bound here: callers bring both, and work stops when they have gone.
 
-use std::{pin::pin, sync::Arc, time::Duration};
+use std::{
+    pin::{Pin, pin},
+    sync::Arc,
+    time::Duration,
+};
 
 use tokio::{
     select,
@@ -14,6 +18,9 @@ use tokio::{
 
 use crate::CallError;
 
+/// Futures are boxed here so that tokio's code for a task is compiled once, and not for each kind of batch.
+type Boxed<T> = Pin<Box<dyn Future<Output = T> + Send>>;
+type Flush<I, O> = dyn Fn(Vec<I>) -> Boxed<Result<Vec<O>, CallError>> + Send + Sync;
 type Job<I, O> = (I, oneshot::Sender<Result<O, CallError>>);
 
 /// Collects items from concurrent callers and hands them to one `flush`.
@@ -43,7 +50,8 @@ impl<I: Send + 'static, O: Send + 'static> Batcher<I, O> {
         Fut: Future<Output = Result<Vec<O>, CallError>> + Send + 'static,
     {
         let (jobs, queue) = mpsc::unbounded_channel();
-        tokio::spawn(collect(queue, max_batch.max(1), linger, Arc::new(flush)));
+        let flush: Arc<Flush<I, O>> = Arc::new(move |items| Box::pin(flush(items)));
+        tokio::spawn(Box::pin(collect(queue, max_batch.max(1), linger, flush)) as Boxed<()>);
         Self { jobs }
     }
 
@@ -55,17 +63,12 @@ impl<I: Send + 'static, O: Send + 'static> Batcher<I, O> {
     }
 }
 
-async fn collect<I, O, F, Fut>(
+async fn collect<I: Send + 'static, O: Send + 'static>(
     mut queue: mpsc::UnboundedReceiver<Job<I, O>>,
     max: usize,
     linger: Duration,
-    flush: Arc<F>,
-) where
-    I: Send + 'static,
-    O: Send + 'static,
-    F: Fn(Vec<I>) -> Fut + Send + Sync + 'static,
-    Fut: Future<Output = Result<Vec<O>, CallError>> + Send + 'static,
-{
+    flush: Arc<Flush<I, O>>,
+) {
     let mut flights = JoinSet::new();
     while let Some(first) = queue.recv().await {
         let mut batch = vec![first];
@@ -84,14 +87,11 @@ async fn collect<I, O, F, Fut>(
         }
         let room = max - batch.len();
         batch.extend(std::iter::from_fn(|| queue.try_recv().ok()).take(room));
-        flights.spawn(send(batch, flush.clone()));
+        flights.spawn(Box::pin(send(batch, flush.clone())) as Boxed<()>);
     }
 }
 
-async fn send<I, O, Fut>(batch: Vec<Job<I, O>>, flush: Arc<impl Fn(Vec<I>) -> Fut>)
-where
-    Fut: Future<Output = Result<Vec<O>, CallError>>,
-{
+async fn send<I, O>(batch: Vec<Job<I, O>>, flush: Arc<Flush<I, O>>) {
     let (items, mut replies): (Vec<_>, Vec<_>) = batch.into_iter().filter(|(_, reply)| !reply.is_closed()).unzip();
     if items.is_empty() {
         return;

@@ -34,6 +34,6 @@ pub use self::{
     process::{install_tls, run_service},
     readiness::{Readiness, ReadinessCheck},
     settings::{Secret, Settings},
-    stores::{Database, Redis, RedisConnection, RedisPermissions},
+    stores::{Database, PostgresConnection, Redis, RedisConnection, RedisPermissions},
     tasks::Tasks,
 };

@@ -13,13 +13,15 @@ use crate::{
     open_files, telemetry,
 };
 
+type Start<'a> = dyn FnOnce(&ServiceContext) -> anyhow::Result<Api<()>> + 'a;
+
 /// Runs the service that `start` wires up, until SIGTERM or Ctrl-C. A wrong setting gets one line on standard error.
 pub fn run_service<S: Send + Sync + 'static>(
     service: Service,
     settings: &Settings,
     start: impl FnOnce(&ServiceContext) -> anyhow::Result<Api<S>>,
 ) -> ExitCode {
-    match try_run(service, settings, start) {
+    match try_run(service, settings, Box::new(|context| Ok(start(context)?.without_state()))) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("{service}: {error:#}");
@@ -36,11 +38,7 @@ pub fn install_tls() {
     let _ = provider.install_default();
 }
 
-fn try_run<S: Send + Sync + 'static>(
-    service: Service,
-    settings: &Settings,
-    start: impl FnOnce(&ServiceContext) -> anyhow::Result<Api<S>>,
-) -> anyhow::Result<()> {
+fn try_run(service: Service, settings: &Settings, start: Box<Start>) -> anyhow::Result<()> {
     install_tls();
     open_files::raise_limit().context("cannot raise the limit on open files")?;
     let telemetry = telemetry::install(service, settings)?;

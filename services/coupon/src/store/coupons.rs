@@ -21,7 +21,7 @@ struct Row {
 
 impl Store {
     pub(crate) async fn coupon(&self, code: &CouponCode, deadline: Deadline) -> Result<Option<CouponView>, CallError> {
-        let read = self.database.run(deadline, |mut db| async move {
+        let read = self.database.call(deadline, |mut db| async move {
             let query = sqlx::query_as!(
                 Row,
                 "SELECT code, discount_cents, max_uses, used, max_uses_per_buyer, ends_at, sale_ids
@@ -40,7 +40,7 @@ impl Store {
         most: usize,
         deadline: Deadline,
     ) -> Result<Vec<CouponView>, CallError> {
-        let read = self.database.run(deadline, |mut db| async move {
+        let read = self.database.call(deadline, |mut db| async move {
             let query = sqlx::query_as!(
                 Row,
                 "SELECT code, discount_cents, max_uses, used, max_uses_per_buyer, ends_at, sale_ids
@@ -60,7 +60,7 @@ impl Store {
         body: &CouponTerms,
         deadline: Deadline,
     ) -> Result<Option<CouponView>, CallError> {
-        let put = self.database.run(deadline, |mut db| async move {
+        let put = self.database.call(deadline, |mut db| async move {
             let query = sqlx::query_as!(
                 Row,
                 "INSERT INTO coupon.coupons (code, discount_cents, max_uses, max_uses_per_buyer, ends_at, sale_ids)
@@ -81,7 +81,7 @@ impl Store {
 
     /// Leaves alone a `WELCOME` that an operator has changed.
     pub(crate) async fn add_demo_coupon(&self, deadline: Deadline) -> Result<(), CallError> {
-        let insert = self.database.run(deadline, |mut db| async move {
+        let insert = self.database.call(deadline, |mut db| async move {
             let query = sqlx::query!(
                 "INSERT INTO coupon.coupons (code, discount_cents, max_uses) VALUES ('WELCOME', 500, 1000000)
                  ON CONFLICT DO NOTHING"

@@ -26,7 +26,7 @@ impl Store {
             &earnings.iter().map(|earning| (earning.order_id.as_str(), earning.buyer.as_str())).unzip();
         let (points, reversed): &(Vec<_>, Vec<_>) =
             &earnings.iter().map(|earning| (earning.points, earning.reversed)).unzip();
-        let insert = self.database.run(deadline, |mut db| async move {
+        let insert = self.database.call(deadline, |mut db| async move {
             let query = sqlx::query!(
                 "INSERT INTO coupon.points (order_id, buyer, points, reversed, credited)
                  SELECT DISTINCT ON (order_id) order_id,
@@ -47,7 +47,7 @@ impl Store {
 
     /// Credits up to `batch` orders, and counts them.
     pub(crate) async fn credit(&self, batch: usize, deadline: Deadline) -> Result<usize, CallError> {
-        let update = self.database.run(deadline, |mut db| async move {
+        let update = self.database.call(deadline, |mut db| async move {
             let query = sqlx::query!(
                 "UPDATE coupon.points SET credited = true WHERE order_id = ANY (ARRAY(
                      SELECT order_id FROM coupon.points WHERE NOT credited ORDER BY order_id LIMIT $1 FOR UPDATE SKIP LOCKED))",
@@ -60,7 +60,7 @@ impl Store {
 
     /// The buyer's credited points, and whether more are owed.
     pub(crate) async fn balance(&self, buyer: &BuyerId, deadline: Deadline) -> Result<(i64, bool), CallError> {
-        let read = self.database.run(deadline, |mut db| async move {
+        let read = self.database.call(deadline, |mut db| async move {
             let query = sqlx::query!(
                 r#"SELECT coalesce(sum(points - reversed) FILTER (WHERE credited), 0)::bigint AS "credited!",
                           coalesce(bool_or(NOT credited), false) AS "owed!"
@@ -73,7 +73,7 @@ impl Store {
     }
 
     pub(crate) async fn orders_owed_points(&self, deadline: Deadline) -> Result<i64, CallError> {
-        let read = self.database.run(deadline, |mut db| async move {
+        let read = self.database.call(deadline, |mut db| async move {
             let query = sqlx::query_scalar!(r#"SELECT count(*) AS "count!" FROM coupon.points WHERE NOT credited"#);
             query.fetch_one(&mut *db).await
         });

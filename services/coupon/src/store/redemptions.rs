@@ -23,7 +23,7 @@ impl Store {
     ) -> Result<Decided, CallError> {
         let (orders, codes): &(Vec<_>, Vec<_>) =
             &claims.iter().map(|claim| (claim.order_id.as_str(), claim.code.as_str())).unzip();
-        let redeem = self.database.run(deadline, |mut db| async move {
+        let redeem = self.database.call(deadline, |mut db| async move {
             let mut transaction = db.begin().await?;
             let coupons = coupons::lock(&mut transaction, codes).await?;
             let is_limited = coupons.iter().any(|coupon| coupon.max_uses_per_buyer.is_some());
@@ -50,7 +50,7 @@ impl Store {
     ) -> Result<(), CallError> {
         let (orders, codes): &(Vec<_>, Vec<_>) =
             &orders.iter().map(|(order, code)| (order.as_str(), code.as_str())).unzip();
-        let release = self.database.run(deadline, |mut db| async move {
+        let release = self.database.call(deadline, |mut db| async move {
             let mut transaction = db.begin().await?;
             coupons::lock(&mut transaction, codes).await?;
             // `xmax` is zero in a row that was inserted rather than updated. A tombstone frees no use.

@@ -67,7 +67,7 @@ impl ChangeLog {
     }
 
     async fn write(&self, change: &AdminChange) -> Result<(), CallError> {
-        let insert = self.database.run(RequestContext::background().deadline, |mut db| async move {
+        let insert = self.database.call(RequestContext::background().deadline, |mut db| async move {
             let query = sqlx::query!(
                 "WITH forgotten AS (DELETE FROM gateway.changes WHERE at < now() - interval '2 years')
                  INSERT INTO gateway.changes (request_id, at, method, path, body, status) VALUES ($1, $2, $3, $4, $5, $6)
@@ -135,7 +135,7 @@ pub(super) async fn list_changes(
     Context(request): Context,
 ) -> Answer<Page<AdminChange>> {
     let (before, limit) = (page.parse()?.unwrap_or(i64::MAX), MAX_PAGE as usize);
-    let read = log.database.run(request.deadline, |mut db| async move {
+    let read = log.database.call(request.deadline, |mut db| async move {
         let query = sqlx::query!(
             "SELECT id, request_id, at, method, path, body, status FROM gateway.changes WHERE id < $1 ORDER BY id DESC LIMIT $2",
             before,

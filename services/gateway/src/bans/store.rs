@@ -12,7 +12,7 @@ pub(crate) struct BanStore(pub(super) Database);
 
 impl BanStore {
     pub(super) async fn read_if_changed(&self, known: i64, deadline: Deadline) -> Result<Option<BanList>, CallError> {
-        let read = self.0.run(deadline, |mut db| async move {
+        let read = self.0.call(deadline, |mut db| async move {
             let head = query!("SELECT version, key FROM gateway.bans_version, gateway.pseudonym_key")
                 .fetch_one(&mut *db)
                 .await?;
@@ -37,7 +37,7 @@ impl BanStore {
 
     /// The first `most` bans whose pseudonyms come after `after`.
     pub async fn list(&self, after: &str, most: usize, deadline: Deadline) -> Result<Vec<BuyerRecord>, CallError> {
-        let read = self.0.run(deadline, |mut db| async move {
+        let read = self.0.call(deadline, |mut db| async move {
             let page = query!(
                 "SELECT pseudonym, user_id FROM gateway.bans WHERE pseudonym > $1 ORDER BY 1 LIMIT $2",
                 after,
@@ -90,9 +90,9 @@ impl BanStore {
     async fn execute<'a>(
         &self,
         deadline: Deadline,
-        query: impl Fn() -> Query<'a, Postgres, PgArguments>,
+        query: impl Fn() -> Query<'a, Postgres, PgArguments> + Sync,
     ) -> Result<(), CallError> {
         let query = &query;
-        self.0.run(deadline, |mut db| async move { query().execute(&mut *db).await }).await.map(drop)
+        self.0.call(deadline, |mut db| async move { query().execute(&mut *db).await }).await.map(drop)
     }
 }

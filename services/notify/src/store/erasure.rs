@@ -8,7 +8,7 @@ use super::Store;
 
 impl Store {
     pub(crate) async fn erase(&self, call: &Erase, deadline: Deadline) -> Result<(), CallError> {
-        let erase = self.database.run(deadline, |mut db| async move {
+        let erase = self.database.call(deadline, |mut db| async move {
             let mut transaction = db.begin().await?;
             // Waits for the writers that have read this table without these rows.
             sqlx::query!("LOCK TABLE notify.erased").execute(&mut *transaction).await?;

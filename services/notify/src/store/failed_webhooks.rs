@@ -16,7 +16,7 @@ const REPLAY_BATCH: i64 = 2_000;
 impl Store {
     /// The page that follows the notice with the id `after`.
     pub(crate) async fn failed_webhooks(&self, after: i64, deadline: Deadline) -> Result<FailedWebhooks, CallError> {
-        let read = self.database.run(deadline, |mut db| async move {
+        let read = self.database.call(deadline, |mut db| async move {
             let query = sqlx::query!(
                 "SELECT notice_id, error, failed_at FROM notify.failed_webhooks
                  WHERE notice_id > $1 ORDER BY notice_id LIMIT $2",
@@ -41,7 +41,7 @@ impl Store {
     pub(crate) async fn replay_webhooks(&self, deadline: Deadline) -> Result<u64, CallError> {
         let mut replayed = 0;
         loop {
-            let batch = self.database.run(deadline, |mut db| async move {
+            let batch = self.database.call(deadline, |mut db| async move {
                 let query = sqlx::query!(
                     "WITH replayed AS (
                          DELETE FROM notify.failed_webhooks WHERE notice_id = ANY (ARRAY(

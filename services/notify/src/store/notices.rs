@@ -38,7 +38,7 @@ impl Store {
         deadline: Deadline,
     ) -> Result<(), CallError> {
         let texts = |of: fn(&OrderEvent) -> &str| events.iter().map(of).collect::<Vec<_>>();
-        let insert = self.database.run(deadline, |mut db| async move {
+        let insert = self.database.call(deadline, |mut db| async move {
             // The lock is taken before any id is drawn and held until the commit. As this is one statement, a replica
             // that freezes cannot keep it. A buyer is waiting to hear `confirmed` or `rejected`, so those are important,
             // but for a draw's many losers.
@@ -86,7 +86,7 @@ impl Store {
 
     /// Newest first, by when they happened: events may have arrived in any order.
     pub(crate) async fn inbox(&self, buyer: &BuyerId, deadline: Deadline) -> Result<Vec<Stored>, CallError> {
-        let read = self.database.run(deadline, |mut db| async move {
+        let read = self.database.call(deadline, |mut db| async move {
             let query = sqlx::query_as!(
                 Row,
                 r#"SELECT id AS "id!", buyer AS "buyer!", order_id AS "order_id!", sale_id AS "sale_id!", kind AS "kind!",
@@ -101,7 +101,7 @@ impl Store {
     }
 
     pub(crate) async fn newest_id(&self, deadline: Deadline) -> Result<i64, CallError> {
-        let read = self.database.run(deadline, |mut db| async move {
+        let read = self.database.call(deadline, |mut db| async move {
             let query = sqlx::query_scalar!(
                 r#"SELECT greatest((SELECT max(id) FROM notify.notices), (SELECT max(id) FROM notify.refund_notices), 0)
                    AS "id!""#
@@ -123,7 +123,7 @@ impl Store {
         if after >= until {
             return Ok(Vec::new());
         }
-        let read = self.database.run(deadline, |mut db| async move {
+        let read = self.database.call(deadline, |mut db| async move {
             let query = sqlx::query_scalar!(
                 r#"SELECT id AS "id!" FROM notify.all_notices
                    WHERE id > $1 AND id <= $2 AND buyer = ANY ($3) ORDER BY id LIMIT $4"#,

@@ -9,7 +9,7 @@ use super::Store;
 impl Store {
     /// Looks at the oldest `most` alone, so that a round with nothing to do is cheap. Counts those removed.
     pub(crate) async fn prune(&self, kept: Duration, most: usize, deadline: Deadline) -> Result<usize, CallError> {
-        let prune = self.database.run(deadline, |mut db| async move {
+        let prune = self.database.call(deadline, |mut db| async move {
             let query = sqlx::query_scalar!(
                 r#"WITH old AS (
                        SELECT id FROM notify.retention, (

@@ -46,7 +46,7 @@ impl Store {
         timeout: Duration,
         deadline: Deadline,
     ) -> Result<NextSlot, CallError> {
-        let take = self.database.run(deadline, |mut db| async move {
+        let take = self.database.call(deadline, |mut db| async move {
             let any_due =
                 sqlx::query_scalar!(r#"SELECT EXISTS (SELECT FROM notify.webhooks WHERE due_at <= now()) AS "any!""#);
             if !any_due.fetch_one(&mut *db).await? {
@@ -71,7 +71,7 @@ impl Store {
 
     /// Tells every replica of a `429` to a webhook from the slot taken at `taken_at`.
     pub(crate) async fn slow_down(&self, taken_at: Time, quiet: Duration, deadline: Deadline) -> Result<(), CallError> {
-        let slow = self.database.run(deadline, |mut db| async move {
+        let slow = self.database.call(deadline, |mut db| async move {
             let mut transaction = db.begin().await?;
             let (mut throttle, now) = lock_throttle(&mut transaction).await?;
             throttle.slow_down(taken_at, quiet, now);
@@ -102,7 +102,7 @@ impl Store {
                 }
             }
         }
-        let settle = self.database.run(deadline, |mut db| {
+        let settle = self.database.call(deadline, |mut db| {
             let query = sqlx::query!(
                 "WITH finished AS (
                      DELETE FROM notify.webhooks WHERE notice_id = ANY ($1) RETURNING notice_id, important
@@ -127,7 +127,7 @@ impl Store {
     }
 
     pub(crate) async fn webhook_backlog(&self, quota: u32, deadline: Deadline) -> Result<Backlog, CallError> {
-        let read = self.database.run(deadline, |mut db| async move {
+        let read = self.database.call(deadline, |mut db| async move {
             let query = sqlx::query!(
                 r#"SELECT count(*) AS "owed!",
                           coalesce(extract(epoch FROM now() - min(owed_since)), 0)::float8 AS "oldest_seconds!",

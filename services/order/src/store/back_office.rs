@@ -26,7 +26,7 @@ impl Store {
         after: Option<&OrderId>,
         most: usize,
     ) -> Result<Vec<Row>, CallError> {
-        let read = self.database.run(deadline, |mut db| async move {
+        let read = self.database.call(deadline, |mut db| async move {
             let query = select_orders!(
                 "WHERE ($1::text IS NULL OR sale_id = $1) AND ($2::text IS NULL OR buyer = $2) AND ($3::text IS NULL OR status = $3)
                    AND ($4::text IS NULL OR (created_at, order_id) < ((SELECT created_at FROM orders.orders WHERE order_id = $4), $4))
@@ -52,7 +52,7 @@ impl Store {
         rows: Vec<Row>,
     ) -> Result<Vec<OrderRecord>, CallError> {
         let ids = &column(&rows, |row| row.order_id.as_str());
-        let read = self.database.run(deadline, |mut db| async move {
+        let read = self.database.call(deadline, |mut db| async move {
             let query = sqlx::query!(
                 "SELECT order_id, at, status, refund_cents FROM orders.history WHERE order_id = ANY ($1) ORDER BY at",
                 ids as _,
@@ -91,7 +91,7 @@ impl Store {
     }
 
     pub(crate) async fn revenue(&self, deadline: Deadline, sales: &[SaleId]) -> Result<Vec<Revenue>, CallError> {
-        let read = self.database.run(deadline, |mut db| async move {
+        let read = self.database.call(deadline, |mut db| async move {
             let query = sqlx::query!(
                 r#"SELECT paid AS "paid!", unpaid AS "unpaid!", cents AS "cents!",
                           (SELECT currency FROM orders.currencies WHERE sale_id = asked.sale_id)
@@ -122,7 +122,7 @@ impl Store {
             )
         };
         self.database
-            .run(deadline, |mut db| async move { query().fetch_one(&mut *db).await })
+            .call(deadline, |mut db| async move { query().fetch_one(&mut *db).await })
             .await
             .map_err(CallError::not_done)
     }

@@ -29,7 +29,7 @@ impl Store {
         most: usize,
         has_provider: bool,
     ) -> Result<Vec<(OrderId, Time)>, CallError> {
-        let lease = self.database.run(background(), |mut db| async move {
+        let lease = self.database.call(background(), |mut db| async move {
             let query = sqlx::query!(
                 r#"UPDATE orders.checkouts SET due_at = clock_timestamp() + interval '15 seconds'
                    WHERE order_id = ANY (ARRAY(
@@ -82,7 +82,7 @@ impl Store {
     }
 
     pub(crate) async fn sessions_to_poll(&self, most: usize) -> Result<Vec<OrderId>, CallError> {
-        let lease = self.database.run(background(), |mut db| async move {
+        let lease = self.database.call(background(), |mut db| async move {
             let query = sqlx::query_scalar!(
                 "UPDATE orders.checkouts SET poll_at = now() + interval '15 seconds'
                  WHERE order_id = ANY (ARRAY(
@@ -98,7 +98,7 @@ impl Store {
 
     /// From when the provider's payments are to be read, if it is time. After a long quiet, polls find what came earlier.
     pub(crate) async fn lease_sweep(&self, at_once: bool) -> Result<Option<Time>, CallError> {
-        let lease = self.database.run(background(), |mut db| async move {
+        let lease = self.database.call(background(), |mut db| async move {
             let query = sqlx::query_scalar!(
                 r#"UPDATE orders.provider_turns SET sweep_at = now() + interval '5 seconds'
                    WHERE $1 OR sweep_at <= now() AND EXISTS (SELECT FROM orders.checkouts WHERE state = 'open')
@@ -117,7 +117,7 @@ impl Store {
 
     /// How many checkouts are late or failing, and the seconds for which the oldest has been.
     pub(crate) async fn checkout_backlog(&self) -> Result<(i64, f64), CallError> {
-        let read = self.database.run(background(), |mut db| async move {
+        let read = self.database.call(background(), |mut db| async move {
             let query = sqlx::query!(
                 r#"SELECT count(*) AS "count!",
                           coalesce(extract(epoch FROM now() - min(least(failing_since, due_at))), 0)::float8 AS "oldest!"
@@ -136,7 +136,7 @@ impl Store {
         per_second: u32,
         patience: Duration,
     ) -> Result<Option<Duration>, CallError> {
-        let take = self.database.run(deadline, |mut db| async move {
+        let take = self.database.call(deadline, |mut db| async move {
             let query = sqlx::query_scalar!(
                 r#"INSERT INTO orders.provider_turns AS turns (free_at) VALUES (now() + make_interval(secs => 1 / $1::float8))
                    ON CONFLICT (only_row) DO UPDATE

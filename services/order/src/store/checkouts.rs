@@ -61,7 +61,7 @@ impl Store {
         orders: &[OrderId],
     ) -> Result<Vec<Result<Option<CheckoutRow>, CallError>>, CallError> {
         let ids = &Vec::from_iter(orders.iter().map(OrderId::as_str));
-        let read = self.database.run(deadline, |mut db| async move {
+        let read = self.database.call(deadline, |mut db| async move {
             let query = sqlx::query!(
                 r#"SELECT order_id, state AS "state: CheckoutState", checkouts.amount_cents, title, return_url, attempt,
                           session_id, url, payment_id, paid_order, latest_pay_by + grace AS "not_after!", heard_at,
@@ -183,7 +183,7 @@ impl Store {
 
     /// Gives back the time for which the provider was away, and then the order's `pay_by`.
     pub(crate) async fn note_still_open(&self, deadline: Deadline, order: &OrderId) -> Result<Option<Time>, CallError> {
-        let write = self.database.run(deadline, |mut db| async move {
+        let write = self.database.call(deadline, |mut db| async move {
             let query = sqlx::query_scalar!(
                 r#"WITH locked AS MATERIALIZED (SELECT order_id, pay_by FROM orders.orders WHERE order_id = $1 FOR UPDATE),
                    before AS MATERIALIZED (
@@ -256,7 +256,7 @@ impl Store {
         mut payments: Vec<Payment>,
     ) -> Result<Vec<Payment>, CallError> {
         let ids = &Vec::from_iter(payments.iter().map(|payment| payment.order_id.as_str()));
-        let read = self.database.run(deadline, |mut db| async move {
+        let read = self.database.call(deadline, |mut db| async move {
             let query = sqlx::query_scalar!(
                 "SELECT order_id FROM orders.checkouts WHERE order_id = ANY ($1) AND state = 'open'",
                 ids as &[&str],

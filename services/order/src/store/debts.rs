@@ -64,7 +64,7 @@ impl Store {
     }
 
     pub(crate) async fn backlog(&self, deadline: Deadline, debt: Debt) -> Result<Backlog, CallError> {
-        let read = self.database.run(deadline, |mut db| async move {
+        let read = self.database.call(deadline, |mut db| async move {
             let query = sqlx::query_as!(
                 Backlog,
                 r#"SELECT count(*) AS "count!",
@@ -78,7 +78,7 @@ impl Store {
     }
 
     async fn lease(&self, debt: Debt, most: usize, lease: Duration) -> Result<Vec<String>, CallError> {
-        let update = self.database.run(RequestContext::background().deadline, |mut db| async move {
+        let update = self.database.call(RequestContext::background().deadline, |mut db| async move {
             let query = sqlx::query_scalar!(
                 "UPDATE orders.debts SET due_at = now() + make_interval(secs => $3), attempts = attempts + 1
                  WHERE ctid = ANY (ARRAY(
@@ -96,7 +96,7 @@ impl Store {
 
     /// Each debt has its own jitter, so those that failed together do not come back together.
     async fn back_off(&self, debt: Debt, order_ids: &[String]) -> Result<(), CallError> {
-        let update = self.database.run(RequestContext::background().deadline, |mut db| async move {
+        let update = self.database.call(RequestContext::background().deadline, |mut db| async move {
             let query = sqlx::query!(
                 "UPDATE orders.debts
                  SET due_at = now() + make_interval(secs => least(2 ^ least(attempts - 1, 30), $3) * (1 + random()) / 2)

@@ -4,10 +4,9 @@ use std::{collections::BTreeMap, time::Duration};
 
 use seckill_contract::{Beacon, SaleId, Time, internal::stock::DrawTerms};
 use seckill_resilience::CallError;
-use seckill_runtime::{Database, ServiceContext, http::RequestContext};
+use seckill_runtime::{Database, PostgresConnection, ServiceContext, http::RequestContext};
 use sqlx::{
     Postgres,
-    pool::PoolConnection,
     postgres::{PgArguments, PgRow},
     query::{Map, Query},
 };
@@ -232,7 +231,7 @@ impl DrawStore {
 
     /// The sale's units that are paid for, or zero while any order is unpaid.
     pub(crate) async fn units_if_all_paid(&self, sale: &SaleId) -> Result<i64, CallError> {
-        let read = |mut db: PoolConnection<Postgres>| async move {
+        let read = |mut db: PostgresConnection| async move {
             let query = sqlx::query_scalar!(
                 r#"SELECT coalesce(sum(quantity), 0) AS "units!" FROM orders.orders
                    WHERE sale_id = $1 AND status = 'paid'
@@ -241,23 +240,23 @@ impl DrawStore {
             );
             query.fetch_one(&mut *db).await
         };
-        self.0.run(RequestContext::background().deadline, read).await
+        self.0.call(RequestContext::background().deadline, read).await
     }
 
-    async fn execute<'a>(&self, query: impl Fn() -> Query<'a, Postgres, PgArguments>) -> Result<(), CallError> {
+    async fn execute<'a>(&self, query: impl Fn() -> Query<'a, Postgres, PgArguments> + Sync) -> Result<(), CallError> {
         super::execute(&self.0, RequestContext::background().deadline, query).await.map(drop)
     }
 
     async fn fetch<'a, F>(
         &self,
-        query: impl Fn() -> Map<'a, Postgres, F, PgArguments>,
+        query: impl Fn() -> Map<'a, Postgres, F, PgArguments> + Sync,
     ) -> Result<Vec<DrawRow>, CallError>
     where
         F: FnMut(PgRow) -> sqlx::Result<Columns> + Send,
     {
         let query = &query;
-        let read = |mut db: PoolConnection<Postgres>| async move { query().fetch_all(&mut *db).await };
-        self.0.run(RequestContext::background().deadline, read).await?.into_iter().map(parse).collect()
+        let read = |mut db: PostgresConnection| async move { query().fetch_all(&mut *db).await };
+        self.0.call(RequestContext::background().deadline, read).await?.into_iter().map(parse).collect()
     }
 }
 

@@ -9,8 +9,8 @@ use seckill_contract::{
     orders::OrderStatus,
 };
 use seckill_resilience::CallError;
-use seckill_runtime::http::RequestContext;
-use sqlx::{Connection, PgConnection, Postgres, pool::PoolConnection};
+use seckill_runtime::{PostgresConnection, http::RequestContext};
+use sqlx::{Connection, PgConnection};
 
 use super::{DrawRow, DrawStore, Store, waiters::Columns, writes::column};
 
@@ -50,7 +50,7 @@ struct Locked {
 
 impl DrawStore {
     pub(crate) async fn admit(&self, sale: &SaleId, entrants: &[Entrant]) -> Result<Vec<Admission>, CallError> {
-        let admit = |mut db: PoolConnection<Postgres>| async move {
+        let admit = |mut db: PostgresConnection| async move {
             let mut transaction = db.begin().await?;
             let mut draw = lock(&mut transaction, sale).await?;
             let mut known = baskets(&mut transaction, entrants).await?;
@@ -79,13 +79,13 @@ impl DrawStore {
             transaction.commit().await?;
             Ok(admissions)
         };
-        self.0.run(RequestContext::background().deadline, admit).await
+        self.0.call(RequestContext::background().deadline, admit).await
     }
 
     /// The id and quantity of each entry with a number above `after` and up to `last`. They come as one value, since
     /// a million rows would take several times as long.
     pub(crate) async fn places(&self, sale: &SaleId, after: u32, last: u32) -> Result<Vec<([u8; 16], u16)>, CallError> {
-        let read = |mut db: PoolConnection<Postgres>| async move {
+        let read = |mut db: PostgresConnection| async move {
             let query = sqlx::query_scalar!(
                 "SELECT string_agg(decode(order_id, 'hex') || int2send(quantity::smallint), '' ORDER BY number)
                  FROM orders.entries WHERE sale_id = $1 AND number > $2 AND number <= $3",
@@ -95,14 +95,14 @@ impl DrawStore {
             );
             query.fetch_one(&mut *db).await
         };
-        let bytes = self.0.run(RequestContext::background().deadline, read).await.map_err(CallError::not_done)?;
+        let bytes = self.0.call(RequestContext::background().deadline, read).await.map_err(CallError::not_done)?;
         let place = |&[id @ .., high, low]: &[u8; 18]| (id, u16::from_be_bytes([high, low]));
         Ok(bytes.unwrap_or_default().as_chunks().0.iter().map(place).collect())
     }
 
     /// These entries, in this order.
     pub(crate) async fn entries(&self, orders: &[OrderId]) -> Result<Vec<Purchase>, CallError> {
-        let read = |mut db: PoolConnection<Postgres>| async move {
+        let read = |mut db: PostgresConnection| async move {
             let query = sqlx::query_as!(
                 Columns,
                 "SELECT order_id, sale_id, buyer, quantity, coupon_code, price_cents, request_id,
@@ -113,7 +113,7 @@ impl DrawStore {
             );
             query.fetch_all(&mut *db).await
         };
-        let rows = self.0.run(RequestContext::background().deadline, read).await?;
+        let rows = self.0.call(RequestContext::background().deadline, read).await?;
         if rows.len() != orders.len() {
             return Err(CallError::failed("an entry of a draw is missing"));
         }
@@ -135,7 +135,7 @@ impl Store {
         };
         let events: Vec<_> = losers.iter().map(event).collect();
         let records = &Vec::from_iter(events.iter().map(|event| (event.order_id.as_str(), event)));
-        let tell = |mut db: PoolConnection<Postgres>| async move {
+        let tell = |mut db: PostgresConnection| async move {
             let mut transaction = db.begin().await?;
             let claim = sqlx::query!(
                 "UPDATE orders.draws SET told = $3 WHERE sale_id = $1 AND told = $2",
@@ -148,7 +148,7 @@ impl Store {
             }
             transaction.commit().await
         };
-        self.database.run(RequestContext::background().deadline, tell).await
+        self.database.call(RequestContext::background().deadline, tell).await
     }
 }
 

@@ -17,7 +17,7 @@ impl Store {
         entry_in: impl Fn(&SaleId) -> OrderId,
     ) -> Result<Option<Vec<Erasable>>, CallError> {
         let draws = || sqlx::query_scalar!("SELECT sale_id FROM orders.draws");
-        let draws = self.database.run(deadline, |mut db| async move { draws().fetch_all(&mut *db).await }).await?;
+        let draws = self.database.call(deadline, |mut db| async move { draws().fetch_all(&mut *db).await }).await?;
         let entries = Vec::from_iter(draws.iter().filter_map(|sale| Some(entry_in(&sale.parse().ok()?))));
         let query = || {
             sqlx::query!(
@@ -36,7 +36,7 @@ impl Store {
                 column(&entries, OrderId::as_str) as _,
             )
         };
-        let rows = self.database.run(deadline, |mut db| async move { query().fetch_all(&mut *db).await }).await?;
+        let rows = self.database.call(deadline, |mut db| async move { query().fetch_all(&mut *db).await }).await?;
         let orders = rows.into_iter().map(|row| {
             let order =
                 Erasable { sale_id: row.sale_id.try_into()?, order_id: row.order_id.try_into()?, is_paid: row.is_paid };

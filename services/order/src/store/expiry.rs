@@ -51,7 +51,7 @@ impl Store {
     }
 
     async fn set_aside_overdue(&self, deadline: Deadline, most: usize) -> Result<usize, CallError> {
-        let insert = self.database.run(deadline, |mut db| async move {
+        let insert = self.database.call(deadline, |mut db| async move {
             let query = sqlx::query!(
                 "INSERT INTO orders.debts (order_id, kind)
                  SELECT order_id, 'expiry' FROM orders.orders

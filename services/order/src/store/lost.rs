@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use seckill_contract::OrderId;
 use seckill_resilience::{CallError, Deadline};
-use sqlx::{Postgres, pool::PoolConnection};
+use seckill_runtime::PostgresConnection;
 
 use super::Store;
 
@@ -12,7 +12,7 @@ impl Store {
     /// Those of `orders` that have neither a row nor a place on a waiting list or in a draw.
     pub(crate) async fn absent(&self, deadline: Deadline, mut orders: Vec<OrderId>) -> Result<Vec<OrderId>, CallError> {
         let ids = &Vec::from_iter(orders.iter().map(OrderId::as_str));
-        let read = |mut db: PoolConnection<Postgres>| async move {
+        let read = |mut db: PostgresConnection| async move {
             let query = sqlx::query_scalar!(
                 r#"SELECT order_id AS "order_id!" FROM orders.orders WHERE order_id = ANY ($1)
                    UNION ALL SELECT order_id FROM orders.waiters WHERE order_id = ANY ($1)
@@ -21,32 +21,32 @@ impl Store {
             );
             query.fetch_all(&mut *db).await
         };
-        let present: HashSet<String> = HashSet::from_iter(self.database.run(deadline, read).await?);
+        let present: HashSet<String> = HashSet::from_iter(self.database.call(deadline, read).await?);
         orders.retain(|order| !present.contains(order.as_str()));
         Ok(orders)
     }
 
     pub(crate) async fn note_lost(&self, deadline: Deadline, orders: &[OrderId]) -> Result<(), CallError> {
         let ids = &Vec::from_iter(orders.iter().map(OrderId::as_str));
-        let write = |mut db: PoolConnection<Postgres>| async move {
+        let write = |mut db: PostgresConnection| async move {
             let query = sqlx::query!(
                 "INSERT INTO orders.lost (order_id) SELECT unnest($1::text[]) ORDER BY 1 ON CONFLICT DO NOTHING",
                 ids as &[&str],
             );
             query.execute(&mut *db).await.map(drop)
         };
-        self.database.run(deadline, write).await
+        self.database.call(deadline, write).await
     }
 
     /// Whether each of `orders` has been noted as lost.
     pub(crate) async fn were_lost(&self, deadline: Deadline, orders: &[OrderId]) -> Result<Vec<bool>, CallError> {
         let ids = &Vec::from_iter(orders.iter().map(OrderId::as_str));
-        let read = |mut db: PoolConnection<Postgres>| async move {
+        let read = |mut db: PostgresConnection| async move {
             let query =
                 sqlx::query_scalar!("SELECT order_id FROM orders.lost WHERE order_id = ANY ($1)", ids as &[&str]);
             query.fetch_all(&mut *db).await
         };
-        let lost: HashSet<String> = HashSet::from_iter(self.database.run(deadline, read).await?);
+        let lost: HashSet<String> = HashSet::from_iter(self.database.call(deadline, read).await?);
         Ok(orders.iter().map(|order| lost.contains(order.as_str())).collect())
     }
 
@@ -58,14 +58,14 @@ impl Store {
             )
         };
         self.database
-            .run(deadline, |mut db| async move { query().fetch_one(&mut *db).await })
+            .call(deadline, |mut db| async move { query().fetch_one(&mut *db).await })
             .await
             .map_err(CallError::not_done)
     }
 
     /// Those that were found lost in the last day or whose rows were deleted, and have not turned up since.
     pub(crate) async fn count_lost(&self, deadline: Deadline) -> Result<i64, CallError> {
-        let read = |mut db: PoolConnection<Postgres>| async move {
+        let read = |mut db: PostgresConnection| async move {
             let query = sqlx::query_scalar!(
                 r#"WITH forgotten AS (DELETE FROM orders.lost WHERE found_at < now() - interval '30 days')
                    SELECT count(*) AS "count!" FROM (
@@ -75,6 +75,6 @@ impl Store {
             );
             query.fetch_one(&mut *db).await
         };
-        self.database.run(deadline, read).await
+        self.database.call(deadline, read).await
     }
 }

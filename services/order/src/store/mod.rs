@@ -49,7 +49,7 @@ impl Store {
     async fn execute<'a>(
         &self,
         deadline: Deadline,
-        query: impl Fn() -> Query<'a, Postgres, PgArguments>,
+        query: impl Fn() -> Query<'a, Postgres, PgArguments> + Sync,
     ) -> Result<u64, CallError> {
         execute(&self.database, deadline, query).await
     }
@@ -59,10 +59,10 @@ impl Store {
 async fn execute<'a>(
     database: &Database,
     deadline: Deadline,
-    query: impl Fn() -> Query<'a, Postgres, PgArguments>,
+    query: impl Fn() -> Query<'a, Postgres, PgArguments> + Sync,
 ) -> Result<u64, CallError> {
     let query = &query;
-    Ok(database.run(deadline, |mut db| async move { query().execute(&mut *db).await }).await?.rows_affected())
+    Ok(database.call(deadline, |mut db| async move { query().execute(&mut *db).await }).await?.rows_affected())
 }
 
 pub(crate) fn open_database(context: &ServiceContext) -> anyhow::Result<Database> {

@@ -56,7 +56,7 @@ impl Store {
 
     /// For each sale, the units of its confirmed and paid orders. A paid one keeps them though its row be deleted.
     pub(crate) async fn live_units(&self, deadline: Deadline, sales: &[SaleId]) -> Result<Vec<i64>, CallError> {
-        let read = self.database.run(deadline, |mut db| async move {
+        let read = self.database.call(deadline, |mut db| async move {
             let query = sqlx::query_scalar!(
                 r#"SELECT (SELECT coalesce(sum(quantity), 0) FROM orders.orders
                            WHERE sale_id = asked.sale_id AND status IN ('confirmed', 'paid'))
@@ -74,9 +74,9 @@ impl Store {
 async fn read<D: Decoder>(
     database: &Database,
     deadline: Deadline,
-    query: impl Fn() -> OrderQuery<D>,
+    query: impl Fn() -> OrderQuery<D> + Sync,
 ) -> Result<Result<Vec<Row>, BadRow>, CallError> {
     let query = &query;
-    let read = database.run(deadline, |mut db| async move { query().fetch_all(&mut *db).await });
+    let read = database.call(deadline, |mut db| async move { query().fetch_all(&mut *db).await });
     read.await.map(parse_all).map_err(CallError::not_done)
 }

@@ -62,7 +62,7 @@ impl Store {
         deadline: Deadline,
         orders: &[Row],
     ) -> Result<Result<Vec<String>, BadRow>, CallError> {
-        let update = self.database.run(deadline, |mut db| async move {
+        let update = self.database.call(deadline, |mut db| async move {
             let query = sqlx::query_scalar!(
                 "UPDATE orders.orders SET provider_owed = false
                  FROM unnest($1::text[], $2::bigint[]) AS settled (id, refund)

@@ -10,7 +10,8 @@ use seckill_contract::{
     Cents, CouponCode, InvalidValue, OrderId, SaleId, Time, events::Origin, internal::records::Purchase,
 };
 use seckill_resilience::{CallError, Deadline};
-use sqlx::{Connection, PgConnection, Postgres, pool::PoolConnection};
+use seckill_runtime::PostgresConnection;
+use sqlx::{Connection, PgConnection};
 
 use super::{Store, writes::column};
 
@@ -39,7 +40,7 @@ impl Store {
         deadline: Deadline,
         joiners: &[Joiner],
     ) -> Result<Vec<Option<Duration>>, CallError> {
-        let join = |mut db: PoolConnection<Postgres>| async move {
+        let join = |mut db: PostgresConnection| async move {
             let mut transaction = db.begin().await?;
             let mut lists = lock_lists(&mut transaction, joiners).await?;
             let mut admitted = Vec::new();
@@ -56,7 +57,7 @@ impl Store {
             transaction.commit().await?;
             Ok(outcomes)
         };
-        self.database.run(deadline, join).await
+        self.database.call(deadline, join).await
     }
 
     pub(crate) async fn first_waiters(
@@ -65,7 +66,7 @@ impl Store {
         sale: &SaleId,
         most: usize,
     ) -> Result<Vec<Purchase>, CallError> {
-        let read = |mut db: PoolConnection<Postgres>| async move {
+        let read = |mut db: PostgresConnection| async move {
             let query = sqlx::query_as!(
                 Columns,
                 "SELECT order_id, sale_id, buyer, quantity, coupon_code, price_cents, request_id, traceparent, requested_at
@@ -75,7 +76,7 @@ impl Store {
             );
             query.fetch_all(&mut *db).await
         };
-        let rows = self.database.run(deadline, read).await?;
+        let rows = self.database.call(deadline, read).await?;
         rows.into_iter().map(Purchase::try_from).collect::<Result<_, _>>().map_err(CallError::failed)
     }
 
@@ -87,7 +88,7 @@ impl Store {
         orders: &[OrderId],
     ) -> Result<(), CallError> {
         let ids = &Vec::from_iter(orders.iter().map(OrderId::as_str));
-        let remove = |mut db: PoolConnection<Postgres>| async move {
+        let remove = |mut db: PostgresConnection| async move {
             let mut transaction = db.begin().await?;
             let lock =
                 sqlx::query!("SELECT sale_id FROM orders.waiting_lists WHERE sale_id = $1 FOR UPDATE", sale.as_str());
@@ -104,7 +105,7 @@ impl Store {
             close.execute(&mut *transaction).await?;
             transaction.commit().await
         };
-        self.database.run(deadline, remove).await
+        self.database.call(deadline, remove).await
     }
 
     pub(crate) async fn positions(
@@ -114,7 +115,7 @@ impl Store {
     ) -> Result<Vec<Position>, CallError> {
         let sales = &Vec::from_iter(asked.iter().map(|(sale, _)| sale.as_str()));
         let orders = &Vec::from_iter(asked.iter().map(|(_, order)| order.as_str()));
-        let read = |mut db: PoolConnection<Postgres>| async move {
+        let read = |mut db: PostgresConnection| async move {
             let query = sqlx::query_as!(
                 Position,
                 r#"SELECT EXISTS (SELECT FROM orders.waiters WHERE order_id = asked.order_id) AS "is_waiting!",
@@ -127,20 +128,20 @@ impl Store {
             );
             query.fetch_all(&mut *db).await
         };
-        self.database.run(deadline, read).await
+        self.database.call(deadline, read).await
     }
 
     pub(crate) async fn sales_with_waiters(&self, deadline: Deadline) -> Result<HashSet<SaleId>, CallError> {
-        let read = |mut db: PoolConnection<Postgres>| async move {
+        let read = |mut db: PostgresConnection| async move {
             sqlx::query_scalar!("SELECT sale_id FROM orders.waiting_lists").fetch_all(&mut *db).await
         };
-        let sales = self.database.run(deadline, read).await?;
+        let sales = self.database.call(deadline, read).await?;
         sales.into_iter().map(SaleId::try_from).collect::<Result<_, _>>().map_err(CallError::failed)
     }
 
     /// How many wait in all sales, and for how long the oldest list has been open.
     pub(crate) async fn count_waiters(&self, deadline: Deadline) -> Result<(i64, Duration), CallError> {
-        let read = |mut db: PoolConnection<Postgres>| async move {
+        let read = |mut db: PostgresConnection| async move {
             let query = sqlx::query!(
                 r#"SELECT (SELECT count(*) FROM orders.waiters) AS "waiters!",
                           extract(epoch FROM now() - min(opened_at))::float8 AS age
@@ -148,7 +149,7 @@ impl Store {
             );
             query.fetch_one(&mut *db).await.map(|row| (row.waiters, seconds(row.age)))
         };
-        self.database.run(deadline, read).await
+        self.database.call(deadline, read).await
     }
 }
 

@@ -10,7 +10,8 @@ use seckill_contract::{
     orders::OrderStatus,
 };
 use seckill_resilience::{CallError, Deadline};
-use sqlx::{Connection, Postgres, pool::PoolConnection};
+use seckill_runtime::PostgresConnection;
+use sqlx::Connection;
 
 use super::{
     Row, Store,
@@ -85,7 +86,7 @@ impl Store {
         &self,
         deadline: Deadline,
         causes: &HashMap<&OrderId, &Origin>,
-        query: impl Fn() -> OrderQuery<D>,
+        query: impl Fn() -> OrderQuery<D> + Sync,
     ) -> Result<Result<Vec<Row>, BadRow>, CallError> {
         let events = |row: &Row| {
             let cause = causes.get(&row.order_id).copied();
@@ -102,11 +103,11 @@ impl Store {
     pub(super) async fn write<D: Decoder>(
         &self,
         deadline: Deadline,
-        query: impl Fn() -> OrderQuery<D>,
-        events: impl Fn(&Row) -> Vec<OrderEvent>,
+        query: impl Fn() -> OrderQuery<D> + Sync,
+        events: impl Fn(&Row) -> Vec<OrderEvent> + Sync,
     ) -> Result<Result<Vec<Row>, BadRow>, CallError> {
         let (query, events) = (&query, &events);
-        let transaction = |mut db: PoolConnection<Postgres>| async move {
+        let transaction = |mut db: PostgresConnection| async move {
             let mut transaction = db.begin().await?;
             let rows = match BadRow::catch(query().fetch_all(&mut *transaction).await)?.and_then(parse_all) {
                 Ok(rows) => rows,
@@ -118,7 +119,7 @@ impl Store {
             transaction.commit().await?;
             Ok(Ok(rows))
         };
-        let changed = self.database.run(deadline, transaction).await?;
+        let changed = self.database.call(deadline, transaction).await?;
         if changed.as_ref().is_ok_and(|rows| !rows.is_empty()) {
             self.outbox.wake();
         }

@@ -25,7 +25,7 @@ impl Sales {
                    FROM stock.archive_version"#
             )
         };
-        self.0.run(deadline, |mut db| async move { query().fetch_one(&mut *db).await }).await
+        self.0.call(deadline, |mut db| async move { query().fetch_one(&mut *db).await }).await
     }
 
     /// Archives the sale, unless it has changed since it was read. The new epoch keeps any straggler out of the ledger.
@@ -47,7 +47,7 @@ impl Sales {
                 row.revision,
             )
         };
-        Ok(self.0.run(deadline, |mut db| async move { query().execute(&mut *db).await }).await?.rows_affected() > 0)
+        Ok(self.0.call(deadline, |mut db| async move { query().execute(&mut *db).await }).await?.rows_affected() > 0)
     }
 
     /// Some sales whose retention is over. They are picked at random, so that those which are not finished hold up none.
@@ -68,7 +68,7 @@ impl Sales {
                 most as i64,
             )
         };
-        let ids = self.0.run(deadline, |mut db| async move { query().fetch_all(&mut *db).await }).await?;
+        let ids = self.0.call(deadline, |mut db| async move { query().fetch_all(&mut *db).await }).await?;
         ids.into_iter().map(SaleId::try_from).collect::<Result<_, _>>().map_err(CallError::failed)
     }
 
@@ -76,13 +76,13 @@ impl Sales {
     pub(crate) async fn due_for_purge(&self, deadline: Deadline, most: usize) -> Result<Vec<(SaleId, i64)>, CallError> {
         let query =
             || sqlx::query!("SELECT sale_id, revision FROM stock.purges WHERE due_at < now() LIMIT $1", most as i64);
-        let rows = self.0.run(deadline, |mut db| async move { query().fetch_all(&mut *db).await }).await?;
+        let rows = self.0.call(deadline, |mut db| async move { query().fetch_all(&mut *db).await }).await?;
         rows.into_iter().map(|row| Ok((row.sale_id.try_into().map_err(CallError::failed)?, row.revision))).collect()
     }
 
     pub(crate) async fn purged(&self, deadline: Deadline, sale: &SaleId, revision: i64) -> Result<(), CallError> {
         let query =
             || sqlx::query!("DELETE FROM stock.purges WHERE sale_id = $1 AND revision = $2", sale.as_str(), revision);
-        self.0.run(deadline, |mut db| async move { query().execute(&mut *db).await }).await.map(drop)
+        self.0.call(deadline, |mut db| async move { query().execute(&mut *db).await }).await.map(drop)
     }
 }

@@ -26,7 +26,7 @@ impl Ledger {
                 new,
             )
         };
-        self.0.run(deadline, |mut db| async move { query().execute(&mut *db).await }).await.map(drop)
+        self.0.call(deadline, |mut db| async move { query().execute(&mut *db).await }).await.map(drop)
     }
 }
 

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use seckill_contract::{BuyerId, Currency, InvalidValue, OrderId, SaleId, internal::records::Hold};
 use seckill_resilience::{CallError, Deadline};
-use seckill_runtime::Database;
-use sqlx::{Connection, PgConnection, Postgres, pool::PoolConnection};
+use seckill_runtime::{Database, PostgresConnection};
+use sqlx::{Connection, PgConnection};
 
 use crate::decide::{Entry, Page, Release, State, Tally};
 
@@ -43,7 +43,7 @@ impl Ledger {
         sale: &SaleId,
         after: Option<&OrderId>,
     ) -> Result<Vec<Entry>, CallError> {
-        let read = |mut db: PoolConnection<Postgres>| async move {
+        let read = |mut db: PostgresConnection| async move {
             let query = sqlx::query_as!(
                 Columns,
                 r#"SELECT sale_id, order_id, buyer, quantity, state AS "state: State", hold FROM stock.ledger
@@ -54,7 +54,7 @@ impl Ledger {
             );
             entries(query.fetch_all(&mut *db).await?)
         };
-        self.0.run(deadline, read).await
+        self.0.call(deadline, read).await
     }
 
     /// Each sale's sums, by its id.
@@ -64,7 +64,7 @@ impl Ledger {
         sales: &[SaleId],
     ) -> Result<HashMap<String, Sums>, CallError> {
         let ids = &Vec::from_iter(sales.iter().map(SaleId::as_str));
-        let read = |mut db: PoolConnection<Postgres>| async move {
+        let read = |mut db: PostgresConnection| async move {
             let query = sqlx::query!(
                 r#"SELECT sale_id, total, sold AS counted,
                           (SELECT coalesce(sum(quantity), 0) FROM stock.ledger
@@ -75,17 +75,17 @@ impl Ledger {
             let rows = query.fetch_all(&mut *db).await?.into_iter();
             Ok(rows.map(|row| (row.sale_id, Sums { total: row.total, counted: row.counted, sold: row.sold })).collect())
         };
-        self.0.run(deadline, read).await
+        self.0.call(deadline, read).await
     }
 
-    async fn update<T>(
+    async fn update<T: Send>(
         &self,
         deadline: Deadline,
         ids: Vec<(&SaleId, &OrderId, &BuyerId)>,
-        decide: impl Fn(&mut Page) -> T,
+        decide: impl Fn(&mut Page) -> T + Sync,
     ) -> Result<T, CallError> {
         let (ids, decide) = (&ids, &decide);
-        let transaction = |mut db: PoolConnection<Postgres>| async move {
+        let transaction = |mut db: PostgresConnection| async move {
             let mut transaction = db.begin().await?;
             let mut page = lock_and_read(&mut transaction, ids).await?;
             let outcome = decide(&mut page);
@@ -93,7 +93,7 @@ impl Ledger {
             transaction.commit().await?;
             Ok(outcome)
         };
-        self.0.run(deadline, transaction).await
+        self.0.call(deadline, transaction).await
     }
 }
 

@@ -7,7 +7,8 @@ use ring::{
 };
 use seckill_contract::{Beacon, Description, SaleId, WebUrl, internal::stock::DrawTerms, sales::SaleBody};
 use seckill_resilience::{CallError, Deadline};
-use sqlx::{PgConnection, Postgres, pool::PoolConnection};
+use seckill_runtime::PostgresConnection;
+use sqlx::PgConnection;
 
 use super::sales::Sales;
 use crate::terms::{Before, Stage};
@@ -15,7 +16,7 @@ use crate::terms::{Before, Stage};
 impl Sales {
     /// Notes that the draw has entries, and closes it if its time has come. Nothing if the sale is no draw.
     pub(crate) async fn bind_draw(&self, deadline: Deadline, sale: &SaleId) -> Result<Option<DrawTerms>, CallError> {
-        let bind = |mut db: PoolConnection<Postgres>| async move {
+        let bind = |mut db: PostgresConnection| async move {
             let query = sqlx::query!(
                 r#"UPDATE stock.sale_options
                    SET draw_stage = CASE WHEN draw_stage = 'closed' OR draw_at <= now() THEN 'closed' ELSE 'entered' END
@@ -25,7 +26,7 @@ impl Sales {
             );
             query.fetch_optional(&mut *db).await
         };
-        let Some(row) = self.0.run(deadline, bind).await? else { return Ok(None) };
+        let Some(row) = self.0.call(deadline, bind).await? else { return Ok(None) };
         Ok(Some(DrawTerms {
             draw_at: row.draw_at,
             beacon: row.beacon.map(Beacon::try_from).transpose().map_err(CallError::failed)?,

@@ -5,10 +5,9 @@ use seckill_contract::{
     sales::{Sale, SaleBody},
 };
 use seckill_resilience::{CallError, Deadline};
-use seckill_runtime::Database;
+use seckill_runtime::{Database, PostgresConnection};
 use sqlx::{
     Connection, Postgres,
-    pool::PoolConnection,
     postgres::{PgArguments, PgRow},
     query::Map,
 };
@@ -115,7 +114,7 @@ impl Sales {
         body: &SaleBody,
         revision: i64,
     ) -> Result<Put, CallError> {
-        let put = |mut db: PoolConnection<Postgres>| async move {
+        let put = |mut db: PostgresConnection| async move {
             let mut transaction = db.begin().await?;
             if let Some(objection) = options::objection(&mut transaction, sale, body).await? {
                 return transaction.rollback().await.map(|()| Err(objection));
@@ -149,7 +148,7 @@ impl Sales {
                 None => transaction.rollback().await.map(|()| Ok(None)),
             }
         };
-        Ok(match self.0.run(deadline, put).await? {
+        Ok(match self.0.call(deadline, put).await? {
             Ok(Some(row)) => Put::Stored(Box::new(row.try_into().map_err(CallError::failed)?)),
             Ok(None) => Put::Overtaken,
             Err(objection) => Put::Refused(objection),
@@ -163,12 +162,12 @@ impl Sales {
         sale: &SaleId,
         body: &SaleBody,
     ) -> Result<Option<&'static str>, CallError> {
-        let ask = |mut db: PoolConnection<Postgres>| async move {
+        let ask = |mut db: PostgresConnection| async move {
             let mut transaction = db.begin().await?;
             let objection = options::objection(&mut transaction, sale, body).await?;
             transaction.rollback().await.map(|()| objection)
         };
-        self.0.run(deadline, ask).await.map_err(CallError::not_done)
+        self.0.call(deadline, ask).await.map_err(CallError::not_done)
     }
 
     /// Makes a new revision, frozen or not if that is given.
@@ -215,13 +214,13 @@ impl Sales {
     async fn fetch<'a, F>(
         &self,
         deadline: Deadline,
-        query: impl Fn() -> Map<'a, Postgres, F, PgArguments>,
+        query: impl Fn() -> Map<'a, Postgres, F, PgArguments> + Sync,
     ) -> Result<Vec<SaleRow>, CallError>
     where
         F: FnMut(PgRow) -> sqlx::Result<Columns> + Send,
     {
         let query = &query;
-        let rows = self.0.run(deadline, |mut db| async move { query().fetch_all(&mut *db).await }).await?;
+        let rows = self.0.call(deadline, |mut db| async move { query().fetch_all(&mut *db).await }).await?;
         rows.into_iter().map(SaleRow::try_from).collect::<Result<_, _>>().map_err(CallError::failed)
     }
 }

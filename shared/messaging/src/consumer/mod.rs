@@ -1,5 +1,6 @@
 //! The consumer loop. Offsets move only after a batch is handled; an outage is waited out; a poison message is parked.
 
+mod batch;
 #[cfg(test)]
 mod tests;
 
@@ -8,20 +9,19 @@ use std::{
     time::{Duration, Instant},
 };
 
+use self::batch::Batch;
 use crate::{
     Kafka,
     client_errors::ClientErrors,
-    dead_letters::PoisonMessage,
     drain_ready::drain_ready,
     stall::{Stall, Stranded},
 };
 use futures_util::StreamExt;
 use parking_lot::Mutex;
 use rdkafka::{
-    Message, Offset, TopicPartitionList,
+    Offset, TopicPartitionList,
     consumer::{Consumer, StreamConsumer},
     error::{KafkaError, RDKafkaErrorCode},
-    message::BorrowedMessage,
 };
 use seckill_contract::{Feature, fault_injection::Target, topics::ConsumerGroup};
 use seckill_resilience::{CallError, Cause, Limit, LocalLimiter};
@@ -56,13 +56,6 @@ impl<T> Subscription<T> {
     }
 }
 
-struct Batch<T> {
-    records: Vec<T>,
-    poison: Vec<PoisonMessage>,
-    /// The last offset read in each partition.
-    ends: Vec<(i32, i64)>,
-}
-
 impl Kafka {
     /// Hands batches to `handle`, the same batch again and again until it succeeds.
     pub fn consume<S, T, F>(
@@ -76,7 +69,12 @@ impl Kafka {
         T: DeserializeOwned + Clone + Send + Sync + 'static,
         F: Future<Output = Result<(), CallError>> + Send,
     {
-        let subscription = subscription.into();
+        let Subscription { group, paused_with, salvage, linger } = subscription.into();
+        let batch = Batch::new(salvage, move |records| handle(state.clone(), records));
+        self.start_reading(Subscription { paused_with, linger, ..Subscription::new(group) }, batch)
+    }
+
+    fn start_reading(&self, subscription: Subscription<()>, mut batch: Batch) -> anyhow::Result<()> {
         let (kafka, context, group) = (self.clone(), &self.0.context, subscription.group);
         let consumer = Arc::new(Mutex::new(Arc::new(self.subscribe(&subscription)?)));
         let backlog = self.backlog(group)?;
@@ -88,7 +86,7 @@ impl Kafka {
         let reading = async move {
             loop {
                 let reader = current.lock().clone();
-                let stuck = kafka.read(&reader, &subscription, &stall, |records| handle(state.clone(), records)).await;
+                let stuck = kafka.read(&reader, &subscription, &stall, &mut batch).await;
                 tracing::warn!(group = group.name, cause = stuck, "replacing a Kafka consumer");
                 match kafka.subscribe(&subscription) {
                     Ok(fresh) => {
@@ -107,7 +105,7 @@ impl Kafka {
         Ok(())
     }
 
-    fn subscribe<T>(&self, &Subscription { group, linger, .. }: &Subscription<T>) -> anyhow::Result<Reader> {
+    fn subscribe(&self, &Subscription { group, linger, .. }: &Subscription<()>) -> anyhow::Result<Reader> {
         let mut role = vec![
             ("group.id", group.name),
             ("auto.offset.reset", "earliest"),
@@ -141,17 +139,13 @@ impl Kafka {
     }
 
     /// Returns only if the client seems to be stuck, and says why.
-    async fn read<T, F>(
+    async fn read(
         &self,
         consumer: &Reader,
-        subscription: &Subscription<T>,
+        subscription: &Subscription<()>,
         stall: &Stall,
-        handle: impl Fn(Vec<T>) -> F,
-    ) -> String
-    where
-        T: DeserializeOwned + Clone,
-        F: Future<Output = Result<(), CallError>>,
-    {
+        batch: &mut Batch,
+    ) -> String {
         let (context, group, pace) = (&self.0.context, subscription.group, LocalLimiter::new());
         let (mut messages, mut stranded) = (consumer.stream(), Stranded::default());
         let log_limiter = LocalLimiter::new();
@@ -185,12 +179,11 @@ impl Kafka {
                 .into_iter()
                 .find(|&record| has_yet_to_read(consumer, record))
                 .map(|(partition, _)| format!("it reads nothing from partition {partition} while records wait there"));
-            let mut batch = Batch { records: Vec::new(), poison: Vec::new(), ends: Vec::new() };
-            batch.add(&first, subscription);
+            batch.add(&first);
             context.jobs.pace(&pace).await;
             for message in drain_ready(&mut messages).take(context.jobs.batch_size().saturating_sub(1)) {
                 match message {
-                    Ok(record) => batch.add(&record, subscription),
+                    Ok(record) => batch.add(&record),
                     Err(error) => stuck = stuck.or(judge(error)),
                 }
             }
@@ -199,37 +192,21 @@ impl Kafka {
                 retry_forever(|| self.park(group, poison)).await;
             }
             if !batch.records.is_empty() {
-                let (handle, records) = (&handle, &batch.records);
-                retry_forever(|| async move {
+                retry_forever(|| async {
                     unless_paused(context, subscription.paused_with).await?;
-                    handle(records.clone()).await
+                    batch.records.handle().await
                 })
                 .await;
             }
 
             let mut done = TopicPartitionList::new();
-            for (partition, last) in batch.ends {
+            for (partition, last) in batch.finish() {
                 let _ = done.add_partition_offset(group.topic.name, partition, Offset::Offset(last + 1));
             }
             // Fails for a partition that has moved meanwhile. Its new owner does the work again.
             let _ = consumer.store_offsets(&done);
             if let Some(cause) = stuck {
                 return cause;
-            }
-        }
-    }
-}
-
-impl<T: DeserializeOwned> Batch<T> {
-    fn add(&mut self, message: &BorrowedMessage<'_>, subscription: &Subscription<T>) {
-        self.ends.retain(|&(partition, _)| partition != message.partition());
-        self.ends.push((message.partition(), message.offset()));
-        let payload = message.payload().unwrap_or_default();
-        match serde_json::from_slice(payload) {
-            Ok(record) => self.records.push(record),
-            Err(error) => {
-                self.poison.push(PoisonMessage::new(message.key(), payload, &error));
-                self.records.extend((subscription.salvage)(payload));
             }
         }
     }

@@ -64,11 +64,12 @@ async fn a_client_that_asked_the_wrong_broker_for_its_offsets_is_given_up_withou
     let cluster = cluster();
     let kafka = with_one_word(cluster.bootstrap_servers(), "").await;
     cluster.request_errors(RDKafkaApiKey::OffsetFetch, &[RDKafkaRespErr::RD_KAFKA_RESP_ERR_NOT_COORDINATOR]);
-    let subscription = Subscription::<String>::new(WORDS.group("readers"));
+    let subscription = Subscription::new(WORDS.group("readers"));
     let consumer = kafka.subscribe(&subscription).unwrap();
 
     let never_stalled = Stall::default();
-    let reading = kafka.read(&consumer, &subscription, &never_stalled, |_| async { panic!("it recovered by itself") });
+    let mut batch = Batch::new(|_| None::<String>, |_| async { panic!("it recovered by itself") });
+    let reading = kafka.read(&consumer, &subscription, &never_stalled, &mut batch);
     let cause = timeout(PATIENCE, reading).await.expect("the client is given up");
     assert!(cause.contains("NotCoordinator"), "{cause}");
     assert_eq!(consumer.assignment().unwrap().count(), 1);
@@ -83,7 +84,7 @@ async fn a_client_that_reads_one_partition_and_not_the_other_is_given_up() {
     cluster.create_topic(PAIR.name, 2, 1).unwrap();
     let kafka = with_one_word(cluster.bootstrap_servers(), "").await;
     let write = |partition| kafka.send(Record::to(PAIR.name).partition(partition).payload(b"\"tea\""));
-    let subscription = Subscription::<String>::new(PAIR.group("readers"));
+    let subscription = Subscription::new(PAIR.group("readers"));
     let (consumer, backlog) = (kafka.subscribe(&subscription).unwrap(), kafka.backlog(subscription.group).unwrap());
 
     let strand_one = async {
@@ -100,7 +101,8 @@ async fn a_client_that_reads_one_partition_and_not_the_other_is_given_up() {
             sleep(Duration::from_millis(300)).await;
         }
     };
-    let reading = timeout(PATIENCE, kafka.read(&consumer, &subscription, &backlog.stall, |_| async { Ok(()) }));
+    let mut batch = Batch::new(|_| None::<String>, |_| async { Ok(()) });
+    let reading = timeout(PATIENCE, kafka.read(&consumer, &subscription, &backlog.stall, &mut batch));
     tokio::select! {
         cause = reading => assert!(cause.expect("the client is given up").contains("partition 1")),
         () = strand_one => {}

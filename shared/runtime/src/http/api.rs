@@ -123,6 +123,13 @@ impl<S: Send + Sync + 'static> Api<S> {
         self
     }
 
+    /// Its routes alone, so that what starts and serves them is compiled once and not for each service.
+    pub(crate) fn without_state(self) -> Api<()> {
+        Api { context: self.context, state: Arc::new(()), router: self.router }
+    }
+}
+
+impl Api<()> {
     pub(crate) fn serve(self, listener: TcpListener, metrics: PrometheusHandle) {
         let (exposed, readiness) = (metrics.clone(), self.context.clone());
         let checks = self.context.readiness.clone();

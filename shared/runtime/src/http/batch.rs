@@ -102,10 +102,8 @@ async fn send<C: Call>(
         let (callers, waiting): (Vec<_>, Vec<_>) =
             batch.iter().map(|_| oneshot::channel()).map(|(caller, outcome)| (Some(caller), outcome)).unzip();
         outcomes.extend(waiting);
-        tokio::spawn(timeout(
-            time,
-            exchange_batch::<C>(replicas.clone(), body, Deadline::after(time), begun.clone(), callers),
-        ));
+        let exchange = exchange_batch::<C>(replicas.clone(), body, Deadline::after(time), begun.clone(), callers);
+        tokio::spawn(timeout(time, exchange.boxed()));
     }
     drop(begun);
     any_begun.recv().await;
@@ -138,7 +136,7 @@ async fn deliver_answers<C: Call>(response: Response<Incoming>, callers: &mut Ca
     if response.status() == StatusCode::NOT_FOUND {
         return Ok(());
     }
-    let (mut body, mut unread) = (replicas::body::<C>(response).await?, Vec::new());
+    let (mut body, mut unread) = (replicas::body(C::PATH, response).await?, Vec::new());
     while let Some(frame) = body.frame().await {
         unread.extend_from_slice(&frame.map_err(CallError::broken)?.into_data().unwrap_or_default());
         let whole_lines = unread.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1);

@@ -110,7 +110,7 @@ impl ServiceClient {
             if response.status().is_success() {
                 return Ok(Ok(Body::new(response.into_body())));
             }
-            Ok(Err(replicas::read::<C>(response).await?.err().unwrap_or_else(|| Reason::Internal.into())))
+            Ok(Err(replicas::read(C::PATH, response).await?.err().unwrap_or_else(|| Reason::Internal.into())))
         };
         self.relay_by(attempt, request.deadline, |_| false).await?.map_err(Self::call_error)
     }

@@ -20,6 +20,7 @@ use seckill_contract::{
     internal::fleet::Ping,
 };
 use seckill_resilience::{Balancer, CallError, Deadline, Picked};
+use serde::de::DeserializeOwned;
 use tokio::{net::lookup_host, time::timeout};
 
 use super::{
@@ -101,7 +102,7 @@ impl Replicas {
             request_context.deadline,
             Readiness::Waived,
         );
-        request_context.deadline.bound(async { read::<C>(response.await?).await }).await
+        request_context.deadline.bound(async { parse(read(C::PATH, response.await?).await?) }).await
     }
 
     pub(super) async fn exchange<C: Call>(
@@ -110,7 +111,22 @@ impl Replicas {
         origin: &Origin,
         deadline: Deadline,
     ) -> Result<Result<C::Reply, Problem>, CallError> {
-        read::<C>(self.open(call, origin, deadline).await?).await
+        parse(self.exchange_at(C::PATH, json(call)?, origin, deadline).await?)
+    }
+
+    /// Boxed, so that it is compiled once and not for each call.
+    fn exchange_at<'a>(
+        &'a self,
+        path: &'a str,
+        body: Bytes,
+        origin: &'a Origin,
+        deadline: Deadline,
+    ) -> BoxFuture<'a, Result<Result<Bytes, Problem>, CallError>> {
+        Box::pin(async move {
+            let (response, replica) = self.open_at(path, body, origin, deadline).await?;
+            replica.inspect(Picked::succeeded);
+            read(path, response).await
+        })
     }
 
     pub(super) async fn open<C: Call>(
@@ -229,16 +245,16 @@ pub async fn probe(address: SocketAddr) -> anyhow::Result<()> {
     Ok(())
 }
 
-pub(super) async fn read<C: Call>(response: Response<Incoming>) -> Result<Result<C::Reply, Problem>, CallError> {
+pub(super) async fn read(path: &str, response: Response<Incoming>) -> Result<Result<Bytes, Problem>, CallError> {
     let (head, body) = response.into_parts();
     let body = body.collect().await.map_err(CallError::broken)?.to_bytes();
     if head.status.is_success() {
-        return serde_json::from_slice(&body).map(Ok).map_err(CallError::failed);
+        return Ok(Ok(body));
     }
     match serde_json::from_slice::<Problem>(&body) {
         Ok(problem) if problem.reason == Reason::Unauthorized => Err(wrong_token()),
         Ok(problem) if problem.reason != Reason::Internal => Ok(Err(problem)),
-        _ => Err(CallError::failed(format!("{} answered {}", C::PATH, head.status))),
+        _ => Err(CallError::failed(format!("{path} answered {}", head.status))),
     }
 }
 
@@ -247,11 +263,18 @@ pub(crate) fn wrong_token() -> CallError {
 }
 
 /// The body of a success, unread.
-pub(super) async fn body<C: Call>(response: Response<Incoming>) -> Result<Incoming, CallError> {
+pub(super) async fn body(path: &str, response: Response<Incoming>) -> Result<Incoming, CallError> {
     if response.status().is_success() {
         return Ok(response.into_body());
     }
-    Err(ServiceClient::call_error(read::<C>(response).await?.err().unwrap_or_else(|| Reason::Internal.into())))
+    Err(ServiceClient::call_error(read(path, response).await?.err().unwrap_or_else(|| Reason::Internal.into())))
+}
+
+fn parse<T: DeserializeOwned>(answer: Result<Bytes, Problem>) -> Result<Result<T, Problem>, CallError> {
+    match answer {
+        Ok(body) => serde_json::from_slice(&body).map(Ok).map_err(CallError::failed),
+        Err(problem) => Ok(Err(problem)),
+    }
 }
 
 fn json(call: &impl Call) -> Result<Bytes, CallError> {

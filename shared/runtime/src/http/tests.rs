@@ -64,7 +64,9 @@ fn start(token: &str, routes: fn(Api<Notify>) -> Api<Notify>) -> (BatchClient<As
 fn start_beside(others: &str, token: &str, routes: fn(Api<Notify>) -> Api<Notify>) -> (BatchClient<Ask>, Arc<Notify>) {
     let (listener, go) = (bind(([127, 0, 0, 1], 0).into()).unwrap(), Arc::new(Notify::new()));
     let (address, caller) = (format!("{others}{}", listener.local_addr().unwrap()), context(token));
-    routes(Api::new(&context("ours"), go.clone())).serve(listener, PrometheusBuilder::new().build_recorder().handle());
+    routes(Api::new(&context("ours"), go.clone()))
+        .without_state()
+        .serve(listener, PrometheusBuilder::new().build_recorder().handle());
     let replicas = Replicas::new(&caller, "PEERS", &address).unwrap();
     (BatchClient::new(&ServiceClient { replicas, dependency: caller.dependencies.get(Dependency::Order) }), go)
 }

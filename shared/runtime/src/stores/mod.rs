@@ -6,7 +6,7 @@ mod replication;
 mod url;
 
 pub use self::{
-    postgres::Database,
+    postgres::{Database, PostgresConnection},
     redis::{Redis, RedisConnection, RedisPermissions},
 };
 

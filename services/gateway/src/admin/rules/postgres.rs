@@ -2,9 +2,9 @@
 
 use seckill_contract::operations::RulesVersion;
 use seckill_resilience::{CallError, Deadline};
-use seckill_runtime::{Database, ServiceContext};
+use seckill_runtime::{Database, PostgresConnection, ServiceContext};
 use serde_json::json;
-use sqlx::{Postgres, pool::PoolConnection, query, query_scalar};
+use sqlx::{query, query_scalar};
 
 use super::{
     store::{CALL_TIMEOUT, Claim, KEPT, own_guard},
@@ -21,7 +21,7 @@ impl InPostgres {
 
     /// Newest first.
     pub async fn newest(&self, count: usize, deadline: Deadline) -> Result<Vec<RulesVersion>, CallError> {
-        let read = self.run(deadline, |mut db| async move {
+        let read = self.call(deadline, |mut db| async move {
             query!(
                 r#"SELECT changed_at, rules::text AS "rules!" FROM gateway.rules ORDER BY version DESC LIMIT $1"#,
                 count as i64
@@ -33,7 +33,7 @@ impl InPostgres {
     }
 
     pub async fn count(&self, deadline: Deadline) -> Result<i64, CallError> {
-        self.run(deadline, |mut db| async move {
+        self.call(deadline, |mut db| async move {
             query_scalar!(r#"SELECT count(*) AS "count!" FROM gateway.rules"#).fetch_one(&mut *db).await
         })
         .await
@@ -41,7 +41,7 @@ impl InPostgres {
 
     pub async fn claim(&self, new: &RulesVersion, deadline: Deadline) -> Result<Claim, CallError> {
         // The update changes nothing. It makes the statement return a rival's row, even one that is newer than it.
-        let insert = self.run(deadline, |mut db| async move {
+        let insert = self.call(deadline, |mut db| async move {
             query!(
                 r#"WITH forgotten AS (DELETE FROM gateway.rules WHERE version <= $1::bigint - $4::bigint)
                    INSERT INTO gateway.rules (version, changed_at, rules) VALUES ($1, $2, $3)
@@ -61,7 +61,7 @@ impl InPostgres {
 
     /// Adds versions that were made elsewhere. Of two with one number, the later stays.
     pub async fn keep(&self, versions: &[RulesVersion], deadline: Deadline) -> Result<(), CallError> {
-        let insert = self.run(deadline, |mut db| async move {
+        let insert = self.call(deadline, |mut db| async move {
             query!(
                 r#"INSERT INTO gateway.rules (version, changed_at, rules)
                    SELECT (rules ->> 'version')::bigint, "changedAt", rules
@@ -77,14 +77,14 @@ impl InPostgres {
     }
 
     pub async fn overrides(&self, deadline: Deadline) -> Result<Vec<String>, CallError> {
-        self.run(deadline, |mut db| async move {
+        self.call(deadline, |mut db| async move {
             query_scalar!("SELECT record FROM gateway.rule_overrides ORDER BY id").fetch_all(&mut *db).await
         })
         .await
     }
 
     pub async fn add_override(&self, id: &str, record: &str, deadline: Deadline) -> Result<(), CallError> {
-        let insert = self.run(deadline, |mut db| async move {
+        let insert = self.call(deadline, |mut db| async move {
             query!("INSERT INTO gateway.rule_overrides (id, record) VALUES ($1, $2) ON CONFLICT DO NOTHING", id, record)
                 .execute(&mut *db)
                 .await
@@ -93,16 +93,20 @@ impl InPostgres {
     }
 
     pub async fn delete_overrides(&self, ids: &[String], deadline: Deadline) -> Result<(), CallError> {
-        let delete = self.run(deadline, |mut db| async move {
+        let delete = self.call(deadline, |mut db| async move {
             query!("DELETE FROM gateway.rule_overrides WHERE id = ANY ($1)", ids).execute(&mut *db).await
         });
         delete.await.map(drop)
     }
 
-    async fn run<T, F>(&self, deadline: Deadline, op: impl Fn(PoolConnection<Postgres>) -> F) -> Result<T, CallError>
+    async fn call<T: Send, F>(
+        &self,
+        deadline: Deadline,
+        op: impl Fn(PostgresConnection) -> F + Sync,
+    ) -> Result<T, CallError>
     where
-        F: Future<Output = sqlx::Result<T>>,
+        F: Future<Output = sqlx::Result<T>> + Send,
     {
-        self.0.run(deadline.min(Deadline::after(CALL_TIMEOUT)), op).await
+        self.0.call(deadline.min(Deadline::after(CALL_TIMEOUT)), op).await
     }
 }

@@ -4,10 +4,12 @@ use std::time::{Duration, Instant};
 
 use metrics::gauge;
 use seckill_resilience::Deadline;
-use sqlx::{Postgres, pool::PoolConnection};
 
 use super::Database;
-use crate::stores::replication::{self, ReplicationLag};
+use crate::{
+    PostgresConnection,
+    stores::replication::{self, ReplicationLag},
+};
 
 pub(super) const CHECK_EVERY: Duration = Duration::from_secs(1);
 
@@ -31,8 +33,8 @@ pub(super) struct Health {
 impl Health {
     /// Whether the server answers, and is the primary.
     pub async fn check(&mut self, database: &Database) -> bool {
-        let ask = |mut db: PoolConnection<Postgres>| async move { sqlx::query_as(CHECK).fetch_one(&mut *db).await };
-        let answer: Result<Answer, _> = database.run(Deadline::after(CHECK_EVERY), ask).await;
+        let ask = |mut db: PostgresConnection| async move { sqlx::query_as(CHECK).fetch_one(&mut *db).await };
+        let answer: Result<Answer, _> = database.call(Deadline::after(CHECK_EVERY), ask).await;
         if let Some(pool) = database.shared.pool.load_full() {
             let (idle, busy) = pool.connections();
             gauge!("seckill_pool_connections", "state" => "idle").set(idle as f64);

@@ -1,5 +1,6 @@
 //! One service's schema in PostgreSQL.
 
+mod connection;
 mod health;
 mod host;
 mod pool;
@@ -11,7 +12,9 @@ use std::{
 
 use anyhow::Context;
 use arc_swap::ArcSwapOption;
+use futures_util::future::BoxFuture;
 use metrics::counter;
+use parking_lot::Mutex;
 use seckill_contract::rules::Dependency;
 use seckill_resilience::{CallError, Cause, Deadline};
 use sqlx::{Postgres, migrate::Migrator, pool::PoolConnection};
@@ -21,6 +24,7 @@ use tokio::{
 };
 use tracing::Instrument;
 
+pub use self::connection::PostgresConnection;
 use self::{
     health::{CHECK_EVERY, Health},
     host::Host,
@@ -95,6 +99,30 @@ impl Database {
 
     /// Runs `op` on a connection, through the guard. It may be dropped at any await, and its writes may still happen.
     /// Behind a pooler, all that `op` does is one transaction, which commits when it has returned `Ok`.
+    pub async fn call<T: Send, F>(
+        &self,
+        deadline: Deadline,
+        op: impl Fn(PostgresConnection) -> F + Sync,
+    ) -> Result<T, CallError>
+    where
+        F: Future<Output = sqlx::Result<T>> + Send,
+    {
+        let (op, value) = (&op, &Mutex::new(None));
+        let op = |db| Box::pin(async move { op(db).await.map(|it| *value.lock() = Some(it)) }) as _;
+        self.call_boxed(deadline, &op).await?;
+        Ok(value.lock().take().expect("a call that succeeded has left its value"))
+    }
+
+    /// Boxed, so that the guard and the pool are compiled once and not for every query.
+    fn call_boxed<'a, 'op: 'a>(
+        &'a self,
+        deadline: Deadline,
+        op: &'a (dyn Fn(PostgresConnection) -> BoxFuture<'op, sqlx::Result<()>> + Sync),
+    ) -> BoxFuture<'a, Result<(), CallError>> {
+        Box::pin(self.run(deadline, |db| op(PostgresConnection::new(db))))
+    }
+
+    /// As [`Database::call`], for an `op` that is not `Send`. Each use takes much longer to compile.
     pub async fn run<T, F>(
         &self,
         deadline: Deadline,
