@@ -7,8 +7,9 @@ use serde::Serialize;
 use super::step::Step;
 
 const MAX_ERRORS: f64 = 0.001;
-/// Batching keeps a little waiting at any load. More than this many seconds' worth is a queue.
-const BACKLOG_SECONDS: f64 = 0.5;
+/// Consumers gather records, and commit their offsets, only two or three times a second, so some are counted as waiting at
+/// any load. More than this many seconds' worth is a queue.
+const BACKLOG_SECONDS: f64 = 1.0;
 const LOWEST_RATE: u32 = 10;
 /// After this many long steps are strained, the best short one was no guide, and the rate halves.
 const NEAR_MISSES: usize = 4;
@@ -165,7 +166,7 @@ mod tests {
             Step { rate: 1_000, errors, backlog_halfway, backlog, ..Step::default() }.strain()
         };
         assert_eq!(strain(0.002, 0.0, 0.0), Some(Strain::Errors));
-        assert_eq!(strain(0.0, 400.0, 900.0), Some(Strain::Backlog));
-        assert_eq!([strain(0.0, 900.0, 400.0), strain(0.0005, 10.0, 90.0)], [None, None]);
+        assert_eq!(strain(0.0, 400.0, 1_100.0), Some(Strain::Backlog));
+        assert_eq!([strain(0.0, 1_900.0, 1_100.0), strain(0.0005, 300.0, 700.0)], [None, None]);
     }
 }

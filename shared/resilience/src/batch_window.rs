@@ -58,7 +58,9 @@ impl BatchWindow {
         let mut now = self.now.lock();
         if at >= now.ends {
             let calls_before = if at < now.ends + now.length { now.calls } else { 0 };
-            let length = (now.length * GROUP / calls_before.max(1)).min(*self.lengths.end()).max(*self.lengths.start());
+            // It grows slowly, since a thick stream has gaps too, and what follows one is the thickest of all.
+            let longest = (now.length * 5 / 4).min(*self.lengths.end());
+            let length = (now.length * GROUP / calls_before.max(1)).min(longest).max(*self.lengths.start());
             *now = Period { length, ends: at + length, calls: 0, is_crowded: calls_before > FEW };
         }
         now.calls = now.calls.saturating_add(1);
@@ -112,5 +114,11 @@ mod tests {
     fn a_thick_stream_leaves_after_the_shortest() {
         let expected = [vec![0; 2], vec![40; 78], vec![55; 30], vec![70; 30]].concat();
         assert_eq!(departures((0..70).flat_map(|ms| [ms; 2])), expected);
+    }
+
+    #[test]
+    fn a_gap_in_a_thick_stream_does_not_cost_those_after_it_the_longest_period() {
+        let calls = (0..70).chain(90..95).flat_map(|ms| [ms; 2]);
+        assert_eq!(departures(calls).last(), Some(&108));
     }
 }

@@ -99,13 +99,23 @@ impl Holds {
 
     /// Moves ids of one sale forward to what the ledger says of them.
     pub(crate) async fn advance(&self, deadline: Deadline, sale: &SaleId, entries: &[&Entry]) -> Result<(), CallError> {
-        let mut call = on_sale(script!("advance"), sale);
-        for entry in entries {
-            let request = entry.hold.as_ref().map(|hold| json(&hold.purchase)).transpose()?;
-            call.arg(entry.order_id.as_str()).arg(entry.buyer.as_str()).arg(stored(entry));
-            call.arg(request.unwrap_or_default());
+        // The requests are most of the bytes, and Redis needs them only if it has lost an id.
+        for with_requests in [false, true] {
+            let mut call = on_sale(script!("advance"), sale);
+            for entry in entries {
+                let request = match &entry.hold {
+                    Some(hold) if with_requests => Cow::from(json(&hold.purchase)?),
+                    Some(_) => "?".into(),
+                    None => "".into(),
+                };
+                call.arg(entry.order_id.as_str()).arg(entry.buyer.as_str()).arg(stored(entry)).arg(&*request);
+            }
+            let needs_requests: bool = self.invoke(deadline, &call).await?;
+            if !needs_requests {
+                break;
+            }
         }
-        self.invoke(deadline, &call).await
+        Ok(())
     }
 
     /// Up to `most` holds with no order row that were last published `age` ago or earlier. They count as published now.

@@ -4,6 +4,8 @@
 //! Purchases in flight have a cap that follows the replies: cut while they are slow, raised while they are quick and
 //! permits are wanted. A burst waits here for its turn. A queue that stands for a second, or overflows, is no burst. It is
 //! kept short, and whoever finds it full is refused at once.
+//! The cap is also cut while Kafka's backlog is long. Accepting is quicker than confirming, and would otherwise take
+//! ever more of the back end's time from it.
 //! The cap has a floor, so an order service that is slow at any load still opens its breaker.
 
 use std::{
@@ -24,7 +26,7 @@ pub(super) const TICK: Duration = Duration::from_millis(50);
 const FLOOR: usize = 64;
 /// Where the cap rests while all is well: room for the purchases that arrive during a hiccup.
 const RESTING: usize = 160;
-const BURST_ROOM: usize = 2_048;
+const BURST_ROOM: usize = 1_024;
 const STANDING_TICKS: u32 = 20;
 const SILENT_TICKS: u32 = 4;
 
@@ -60,6 +62,7 @@ struct Seen {
     quick: u32,
     slow: u32,
     wanted: bool,
+    backlog_is_long: bool,
 }
 
 impl ConcurrencyLimit {
@@ -114,8 +117,9 @@ impl ConcurrencyLimit {
     }
 
     /// To be called once a [`TICK`].
-    pub fn adjust(&self, rule: &GuardRule) {
+    pub fn adjust(&self, rule: &GuardRule, backlog_is_long: bool) {
         let mut control = self.control.lock();
+        control.seen.backlog_is_long = backlog_is_long;
         control.seen.wanted |= self.waiting.load(Relaxed) > self.permits.available_permits();
         let existing = control.cap + control.surplus;
         control.tick(rule.max_in_flight as usize);
@@ -137,7 +141,7 @@ impl Control {
     }
 
     fn tick(&mut self, ceiling: usize) {
-        let Seen { quick, slow, wanted } = std::mem::take(&mut self.seen);
+        let Seen { quick, slow, wanted, backlog_is_long } = std::mem::take(&mut self.seen);
         // Counted down as slowly as up, so that a lull in an overload does not make room for another burst.
         self.wanted_ticks =
             self.wanted_ticks.saturating_add_signed(if wanted { 1 } else { -1 }).min(2 * STANDING_TICKS);
@@ -146,6 +150,7 @@ impl Control {
             _ if slow > quick => 85,
             // A buried service still answers. A silent one waits for something, and its fallback needs the permits.
             _ if self.silent_ticks >= SILENT_TICKS => 200,
+            _ if backlog_is_long => 95,
             // Replies lag behind the cap, so only a burst is worth overshooting for.
             _ if wanted && quick > 0 && slow == 0 && self.wanted_ticks < STANDING_TICKS => 120,
             _ if quick > 0 && (wanted || slow == 0 && self.cap < RESTING) => 105,
@@ -196,7 +201,7 @@ mod tests {
     #[test]
     fn under_overload_the_cap_settles_where_replies_turn_slow_and_the_queue_is_kept_short() {
         let mut control = Control::default();
-        let seen = |cap| Seen { quick: (cap <= 300).into(), slow: (cap > 300).into(), wanted: true };
+        let seen = |cap| Seen { quick: (cap <= 300).into(), slow: (cap > 300).into(), wanted: true, ..Seen::default() };
         after(&mut control, 1, seen);
         assert_eq!(control.room(), BURST_ROOM);
         assert!((250..=320).contains(&after(&mut control, 100, seen)));
@@ -208,7 +213,16 @@ mod tests {
         let mut control = Control::default();
         assert_eq!(after(&mut control, 8, |_| Seen { wanted: true, ..Seen::default() }), 1_024);
         assert_eq!(control.room(), 0);
-        assert_eq!(after(&mut control, 100, |_| Seen { quick: 0, slow: 9, wanted: true }), FLOOR);
+        assert_eq!(after(&mut control, 100, |_| Seen { quick: 0, slow: 9, wanted: true, ..Seen::default() }), FLOOR);
+    }
+
+    #[test]
+    fn a_long_backlog_closes_the_cap_however_quick_the_replies_but_not_against_silence() {
+        let mut control = Control::default();
+        let seen = |quick, backlog_is_long| move |_| Seen { quick, slow: 0, wanted: true, backlog_is_long };
+        assert_eq!(after(&mut control, 40, seen(9, false)), 1_024);
+        assert_eq!(after(&mut control, 60, seen(9, true)), FLOOR);
+        assert_eq!(after(&mut control, 8, seen(0, true)), 1_024);
     }
 
     #[test]
@@ -217,7 +231,8 @@ mod tests {
         let join = || limit.check().ok().map(|()| Waiter::join(&limit.waiting));
         assert_eq!(Vec::from_iter(std::iter::from_fn(join)).len(), FLOOR + BURST_ROOM);
         assert_eq!(Vec::from_iter(std::iter::from_fn(join)).len(), FLOOR + FLOOR / 4);
-        (0..STANDING_TICKS).for_each(|_| limit.adjust(&GuardRule { max_in_flight: 1_024, ..GuardRule::default() }));
+        (0..STANDING_TICKS)
+            .for_each(|_| limit.adjust(&GuardRule { max_in_flight: 1_024, ..GuardRule::default() }, false));
         assert_eq!(Vec::from_iter(std::iter::from_fn(join)).len(), FLOOR + BURST_ROOM);
     }
 
@@ -226,7 +241,7 @@ mod tests {
         let limit = ConcurrencyLimit::new();
         let take = || Permit { limit: &limit, permit: Some(limit.permits.try_acquire().unwrap()) };
         let taken: Vec<_> = std::iter::repeat_with(take).take(60).collect();
-        limit.adjust(&GuardRule { max_in_flight: 10, ..GuardRule::default() });
+        limit.adjust(&GuardRule { max_in_flight: 10, ..GuardRule::default() }, false);
         assert_eq!(limit.permits.available_permits(), 0);
         drop(taken);
         assert_eq!(limit.permits.available_permits(), 10);

@@ -182,7 +182,9 @@ impl Purchases {
             decisions: decisions.clone(),
         });
         context.tasks.every(concurrency_limit::TICK, purchases.clone(), |purchases| async move {
-            purchases.concurrency_limit.adjust(&purchases.rules.current().guards.order);
+            let (rules, snapshot) = (purchases.rules.current(), purchases.catalog.snapshot());
+            let backlog_is_long = snapshot.is_some_and(|it| it.backlog > rules.adaptive.max_backlog);
+            purchases.concurrency_limit.adjust(&rules.guards.order, backlog_is_long && rules.adaptive.cut > 0.0);
         });
         purchases
     }

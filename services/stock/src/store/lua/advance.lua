@@ -1,12 +1,16 @@
 -- Makes Redis follow the ledger. An id only moves forward, so a late or repeated step changes nothing, and this one
 -- script serves commit, refusal, release and rebuild. It works on a cold sale too.
--- ARGV: id, buyer, hold and request JSON (or '') for each ledger row.
+-- ARGV: id, buyer, hold and request JSON for each ledger row. The request is '' if there is none, and '?' if it was left out.
+-- Returns 1, having changed nothing, if it needs a request that was left out.
 local RANK = { none = 0, pending = 1, live = 2, dead = 3 }
 local sale = read_sale()
 -- Archived, or wiped and yet to be rebuilt from the ledger.
 if not sale.mark and sale.revision == 0 then return end
 local before = { taken = sale.taken, pending = sale.pending }
 local holds, buyers = read_fields(HOLDS, 1, 4), read_fields(BUYERS, 2, 4)
+for i = 1, #ARGV, 4 do
+  if ARGV[i + 3] == '?' and not holds[ARGV[i]] then return 1 end
+end
 
 local function count(state, quantity)
   if state == 'pending' then sale.pending = sale.pending + quantity end

@@ -161,14 +161,14 @@ impl SharedStore {
     async fn send(&self, request: Request) -> Result<Reply, CallError> {
         let Inner { runner, clock, batcher, .. } = &*self.0;
         if !runner.allows_cross_slot() {
-            let replies = script::replies(runner.run(&script::call(clock.for_redis(), &[request])).await?)?;
+            let replies = run_script(&**runner, clock, &[request]).await?;
             return replies.first().copied().ok_or_else(|| CallError::failed("the script gave no reply"));
         }
         let start = || {
             let (runner, clock) = (runner.clone(), clock.clone());
             Batcher::new(MAX_BATCH, LINGER, move |requests| {
-                let (runner, call) = (runner.clone(), script::call(clock.for_redis(), &requests));
-                async move { script::replies(runner.run(&call).await?) }
+                let (runner, clock) = (runner.clone(), clock.clone());
+                async move { run_script(&*runner, &clock, &requests).await }
             })
         };
         batcher.get_or_init(start).call(request).await
@@ -185,4 +185,8 @@ impl SharedStore {
         outage.next_trial = now + outage.rest;
         None
     }
+}
+
+async fn run_script(runner: &dyn ScriptRunner, clock: &Clock, requests: &[Request]) -> Result<Vec<Reply>, CallError> {
+    script::replies(runner.run(&script::call(clock.for_redis(), requests)).await?)
 }
