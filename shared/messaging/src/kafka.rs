@@ -180,7 +180,7 @@ fn producer(settings: &KafkaSettings, errors: &ClientErrors) -> anyhow::Result<F
         ("enable.idempotence", "true"),
         ("acks", "all"),
         // Purchases come in groups, and this is long enough for most of a group to share one request to the broker.
-        ("linger.ms", "1"),
+        ("linger.ms", "3"),
         ("message.timeout.ms", "3000"),
         ("queue.buffering.max.kbytes", "32768"),
     ];

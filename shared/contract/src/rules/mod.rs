@@ -132,7 +132,7 @@ section! {
     Background {
         batch: u32 = 500,
         /// Batches for each of them, so that a backlog drains at a pace and a trickle is gathered.
-        pace: Limit = Limit { max_wait_ms: 1_000, ..Limit::new(25, SECOND).with_burst(3) },
+        pace: Limit = Limit { max_wait_ms: 1_000, ..Limit::new(50, SECOND).with_burst(3) },
     }
 }
 

@@ -1,11 +1,12 @@
 //! An adaptive concurrency limit. It keeps the order service busy but not buried, so that overload costs some buyers a
 //! `503` rather than opening the slow-call breaker on all of them.
 //!
-//! Purchases in flight have a cap that follows the replies: cut while they are slow, raised while they are quick and
-//! permits are wanted. A burst waits here for its turn. A queue that stands for a second, or overflows, is no burst. It is
-//! kept short, and whoever finds it full is refused at once.
-//! The cap is also cut while Kafka's backlog is long. Accepting is quicker than confirming, and would otherwise take
-//! ever more of the back end's time from it.
+//! Purchases in flight have a cap that follows the replies: cut while over a tenth are slow, raised while all are quick
+//! and permits are wanted. It is also cut while Kafka's backlog is long: accepting is quicker than confirming, and would
+//! otherwise take the back end's time from it.
+//!
+//! A burst waits here for its turn. A queue that stands for a second, or overflows, is no burst. It is kept short, and
+//! whoever finds it full is refused at once.
 //! The cap has a floor, so an order service that is slow at any load still opens its breaker.
 
 use std::{
@@ -146,14 +147,16 @@ impl Control {
         self.wanted_ticks =
             self.wanted_ticks.saturating_add_signed(if wanted { 1 } else { -1 }).min(2 * STANDING_TICKS);
         self.silent_ticks = if wanted && quick + slow == 0 { self.silent_ticks.saturating_add(1) } else { 0 };
+        let all_quick = quick > 0 && slow == 0;
         let percent = match () {
-            _ if slow > quick => 85,
+            _ if 10 * slow > quick + slow => 85,
             // A buried service still answers. A silent one waits for something, and its fallback needs the permits.
             _ if self.silent_ticks >= SILENT_TICKS => 200,
-            _ if backlog_is_long => 95,
-            // Replies lag behind the cap, so only a burst is worth overshooting for.
-            _ if wanted && quick > 0 && slow == 0 && self.wanted_ticks < STANDING_TICKS => 120,
-            _ if quick > 0 && (wanted || slow == 0 && self.cap < RESTING) => 105,
+            // Gently, since the backlog is measured only once a second.
+            _ if backlog_is_long => 97,
+            // Replies lag behind the cap, so only a burst is worth overshooting far for.
+            _ if all_quick && wanted && self.wanted_ticks < STANDING_TICKS => 120,
+            _ if all_quick && (wanted || self.cap < RESTING) => 110,
             _ if wanted || self.cap <= RESTING => 100,
             _ => 99,
         };
@@ -204,7 +207,7 @@ mod tests {
         let seen = |cap| Seen { quick: (cap <= 300).into(), slow: (cap > 300).into(), wanted: true, ..Seen::default() };
         after(&mut control, 1, seen);
         assert_eq!(control.room(), BURST_ROOM);
-        assert!((250..=320).contains(&after(&mut control, 100, seen)));
+        assert!((250..=330).contains(&after(&mut control, 100, seen)));
         assert!(control.room() < 300);
     }
 
@@ -221,7 +224,7 @@ mod tests {
         let mut control = Control::default();
         let seen = |quick, backlog_is_long| move |_| Seen { quick, slow: 0, wanted: true, backlog_is_long };
         assert_eq!(after(&mut control, 40, seen(9, false)), 1_024);
-        assert_eq!(after(&mut control, 60, seen(9, true)), FLOOR);
+        assert_eq!(after(&mut control, 100, seen(9, true)), FLOOR);
         assert_eq!(after(&mut control, 8, seen(0, true)), 1_024);
     }
 
