@@ -60,10 +60,10 @@ async fn round(rate: Option<u32>, duration: Duration) -> Result<Round> {
     // Kafka's JVM, the connections and the prepared statements all start cold.
     offer(&testbed, &stepper, rate.map_or(tuned, f64::from) / 2.0, part(10)).await?;
 
-    // The sustained run is the proof, and counts only what is confirmed.
+    // The search stops where latency grows, which is short of the peak. The sustained run counts only what is confirmed.
     let rate = match rate {
         Some(rate) => rate,
-        None => fastest_rate(&stepper, tuned as u32, part(15)).await?,
+        None => fastest_rate(&stepper, tuned as u32, part(15)).await? * 5 / 4,
     };
     run_baselines().await?;
     stepper.recover().await?;

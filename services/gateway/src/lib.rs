@@ -71,7 +71,7 @@ fn start(context: &ServiceContext, config: &Config) -> anyhow::Result<Api<()>> {
     let limit_store = SharedStore::new(Arc::new(redis.clone()), "seckill:limit");
     let clients = Clients::new(context, config)?;
     // Purchases, polls and payments go on together, so that every process behind the gateway wakes once for many.
-    let window = Arc::new(BatchWindow::new(Duration::from_millis(15)..=Duration::from_millis(40)));
+    let window = Arc::new(BatchWindow::new(Duration::from_millis(6)..=Duration::from_millis(40)));
     let identity = Arc::new(Identity::new(context, config)?);
     let fleet = Fleet::start(context)?;
     let catalog = Catalog::start(context, &clients, &limit_store);

@@ -2,6 +2,7 @@
 
 pub(crate) const HELP: &[(&str, &str)] = &[
     ("seckill_admission_factor", "The share of the product limit that this gateway admits."),
+    ("seckill_concurrency_limit", "How many purchases this gateway lets be in flight at once."),
     ("seckill_degraded", "1 while this gateway knows a feature to be degraded."),
     ("seckill_limit_threshold", "Attempts a second that a limit allows."),
     ("seckill_nginx_connections", "nginx's open connections."),

@@ -225,6 +225,25 @@ fn a_slow_stock_redis_or_a_backlog_lowers_the_product_limit_until_it_passes() {
 }
 
 #[test]
+fn a_backlog_lowers_the_limit_in_flight_to_its_floor_and_buying_goes_on() {
+    on_shared_stack(async |system| {
+        let sale = system.sale(json!({"stock": 10_000})).await;
+        let floor = 2.0 * 64.0;
+        let limit = async || system.metric("seckill_concurrency_limit", &[]).await;
+        system.rules(json!({"switches": {"postgres": "degraded"}})).await;
+        until("quick replies raise the limit", async || {
+            assert_eq!(accepted(&system.rush(&sale, 6).await), 6);
+            limit().await > floor
+        })
+        .await;
+
+        system.rules(json!({"adaptive": {"maxBacklog": 5}})).await;
+        until("the backlog lowers it", async || limit().await == floor).await;
+        assert_eq!(accepted(&system.rush(&sale, 6).await), 6);
+    });
+}
+
+#[test]
 fn a_backlog_drains_at_the_pace_of_the_rules() {
     on_shared_stack(async |system| {
         let sale = system.sale(json!({"stock": 30})).await;

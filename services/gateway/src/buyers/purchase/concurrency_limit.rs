@@ -14,7 +14,7 @@ use std::{
     time::Duration,
 };
 
-use metrics::{Counter, counter};
+use metrics::{Counter, counter, gauge};
 use parking_lot::Mutex;
 use seckill_contract::error::Reason;
 use seckill_resilience::{BatchWindow, Deadline, GuardRule};
@@ -124,6 +124,7 @@ impl ConcurrencyLimit {
         control.seen.wanted |= self.waiting.load(Relaxed) > self.permits.available_permits();
         let existing = control.cap + control.surplus;
         control.tick(rule.max_in_flight as usize);
+        gauge!("seckill_concurrency_limit").set(control.cap as f64);
         self.permits.add_permits(control.cap.saturating_sub(existing));
         let surplus = existing.saturating_sub(control.cap);
         control.surplus = surplus - self.permits.forget_permits(surplus);
