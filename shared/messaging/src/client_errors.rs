@@ -51,8 +51,10 @@ impl ClientContext for ClientErrors {
         *self.0.latest.lock() = Some(reason.to_owned());
     }
 
-    /// Statistics are not asked for, and the default would compile a parser for them.
-    fn stats_raw(&self, _: &[u8]) {}
+    /// Only if an operator sets `statistics.interval.ms`. The default would compile a large parser for them.
+    fn stats_raw(&self, json: &[u8]) {
+        tracing::info!(statistics = %String::from_utf8_lossy(json), "a Kafka client's statistics");
+    }
 }
 
 impl ConsumerContext for ClientErrors {}
