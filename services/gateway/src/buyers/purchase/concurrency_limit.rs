@@ -111,10 +111,12 @@ impl ConcurrencyLimit {
         Ok(Permit { limit: self, permit })
     }
 
-    /// Notes how long a reply took that no fault further in had delayed.
-    pub(super) fn observe(&self, took: Duration, rule: &GuardRule) {
+    /// Notes how long a reply took that no fault further in had delayed. While this gateway `is_behind`, most of that
+    /// time is its own. A lower cap would not mend that, and would leave the order service idle.
+    pub(super) fn observe(&self, took: Duration, rule: &GuardRule, is_behind: bool) {
+        let slow = Duration::from_millis(rule.breaker.slow_ms);
         let seen = &mut self.control.lock().seen;
-        if took > Duration::from_millis(rule.breaker.slow_ms) / 2 { seen.slow += 1 } else { seen.quick += 1 }
+        if took > if is_behind { slow * 2 } else { slow / 2 } { seen.slow += 1 } else { seen.quick += 1 }
     }
 
     /// To be called once a [`TICK`].
@@ -227,6 +229,17 @@ mod tests {
         assert_eq!(after(&mut control, 40, seen(9, false)), 1_024);
         assert_eq!(after(&mut control, 100, seen(9, true)), FLOOR);
         assert_eq!(after(&mut control, 8, seen(0, true)), 1_024);
+    }
+
+    #[test]
+    fn a_gateway_that_is_behind_does_not_take_its_own_delay_for_a_slow_reply() {
+        let slow_replies = |ms, is_behind| {
+            let limit = ConcurrencyLimit::new();
+            limit.observe(Duration::from_millis(ms), &GuardRule::default(), is_behind);
+            limit.control.into_inner().seen.slow
+        };
+        assert_eq!([50, 150, 500].map(|ms| slow_replies(ms, false)), [0, 1, 1]);
+        assert_eq!([50, 150, 500].map(|ms| slow_replies(ms, true)), [0, 0, 1]);
     }
 
     #[test]
