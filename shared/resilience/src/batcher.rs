@@ -3,12 +3,9 @@
 //! Batches form only while another is in flight, so their size follows the load. A hung batch delays the next by the
 //! linger at most. There is no timeout or bound here: callers bring both, and work stops when they have gone.
 
-use std::{
-    pin::{Pin, pin},
-    sync::Arc,
-    time::Duration,
-};
+use std::{pin::pin, sync::Arc, time::Duration};
 
+use futures_util::{FutureExt, future::BoxFuture};
 use tokio::{
     select,
     sync::{mpsc, oneshot},
@@ -19,8 +16,7 @@ use tokio::{
 use crate::CallError;
 
 /// Futures are boxed here so that tokio's code for a task is compiled once, and not for each kind of batch.
-type Boxed<T> = Pin<Box<dyn Future<Output = T> + Send>>;
-type Flush<I, O> = dyn Fn(Vec<I>) -> Boxed<Result<Vec<O>, CallError>> + Send + Sync;
+type Flush<I, O> = dyn Fn(Vec<I>) -> BoxFuture<'static, Result<Vec<O>, CallError>> + Send + Sync;
 type Job<I, O> = (I, oneshot::Sender<Result<O, CallError>>);
 
 /// Collects items from concurrent callers and hands them to one `flush`.
@@ -51,7 +47,7 @@ impl<I: Send + 'static, O: Send + 'static> Batcher<I, O> {
     {
         let (jobs, queue) = mpsc::unbounded_channel();
         let flush: Arc<Flush<I, O>> = Arc::new(move |items| Box::pin(flush(items)));
-        tokio::spawn(Box::pin(collect(queue, max_batch.max(1), linger, flush)) as Boxed<()>);
+        tokio::spawn(collect(queue, max_batch.max(1), linger, flush).boxed());
         Self { jobs }
     }
 
@@ -87,7 +83,7 @@ async fn collect<I: Send + 'static, O: Send + 'static>(
         }
         let room = max - batch.len();
         batch.extend(std::iter::from_fn(|| queue.try_recv().ok()).take(room));
-        flights.spawn(Box::pin(send(batch, flush.clone())) as Boxed<()>);
+        flights.spawn(send(batch, flush.clone()).boxed());
     }
 }
 

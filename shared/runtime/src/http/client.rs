@@ -106,7 +106,7 @@ impl ServiceClient {
     /// refusal is excused, as in [`ServiceClient::call_excusing_refusals`].
     pub async fn stream<C: Call>(&self, call: &C, request: &RequestContext) -> Result<Body, CallError> {
         let attempt = |deadline| async move {
-            let response = self.replicas.open(call, &request.origin, deadline).await?;
+            let response = self.replicas.open(C::PATH, replicas::json(call)?, &request.origin, deadline).await?;
             if response.status().is_success() {
                 return Ok(Ok(Body::new(response.into_body())));
             }

@@ -122,20 +122,17 @@ impl Replicas {
         origin: &'a Origin,
         deadline: Deadline,
     ) -> BoxFuture<'a, Result<Result<Bytes, Problem>, CallError>> {
-        Box::pin(async move {
-            let (response, replica) = self.open_at(path, body, origin, deadline).await?;
-            replica.inspect(Picked::succeeded);
-            read(path, response).await
-        })
+        Box::pin(async move { read(path, self.open(path, body, origin, deadline).await?).await })
     }
 
-    pub(super) async fn open<C: Call>(
+    pub(super) async fn open(
         &self,
-        call: &C,
+        path: &str,
+        body: Bytes,
         origin: &Origin,
         deadline: Deadline,
     ) -> Result<Response<Incoming>, CallError> {
-        let (response, replica) = self.open_at(C::PATH, json(call)?, origin, deadline).await?;
+        let (response, replica) = self.open_at(path, body, origin, deadline).await?;
         replica.inspect(Picked::succeeded);
         Ok(response)
     }
@@ -277,7 +274,7 @@ fn parse<T: DeserializeOwned>(answer: Result<Bytes, Problem>) -> Result<Result<T
     }
 }
 
-fn json(call: &impl Call) -> Result<Bytes, CallError> {
+pub(super) fn json(call: &impl Call) -> Result<Bytes, CallError> {
     serde_json::to_vec(call).map(Bytes::from).map_err(CallError::unreachable)
 }
 
