@@ -35,6 +35,8 @@ const ORDERS_PATIENCE: Duration = Duration::from_secs(10);
 /// Adding up a sale's rows costs time, so it is not done in every round, and a large sale waits longer.
 const ADD_UP_EVERY: Duration = Duration::from_secs(4);
 const UNITS_ADDED_A_SECOND: i64 = 5_000;
+/// The same for a sale whose books agreed when they were last added up, and which has not moved since.
+const QUIET_UNITS_ADDED_A_SECOND: i64 = 500;
 /// Sales are added up together while their sold units come to no more than this, so that no query runs long.
 const UNITS_PER_QUERY: i64 = 50_000;
 
@@ -50,7 +52,8 @@ struct Watch {
     orders: Difference,
     oversold: bool,
     unrecorded: i64,
-    added_up_at: Option<Instant>,
+    /// When it was last added up, and what its row then counted as sold.
+    added_up: Option<(Instant, i64)>,
 }
 
 #[derive(Default)]
@@ -90,8 +93,7 @@ async fn compare(
         compare_redis(stock, row, counts, watches.entry(row.sale_id.clone()).or_default()).await?;
     }
 
-    let rest = |row: &SaleRow| ADD_UP_EVERY.max(Duration::from_secs((row.sold / UNITS_ADDED_A_SECOND).unsigned_abs()));
-    rows.retain(|row| watches[&row.sale_id].added_up_at.is_none_or(|at| at.elapsed() > rest(row)));
+    rows.retain(|row| watches[&row.sale_id].is_due(row.sold, Instant::now()));
     for together in in_queries(&rows, |row| row.sold) {
         add_up(stock, together, watches).await?;
     }
@@ -158,7 +160,7 @@ async fn compare_orders(
     watch: &mut Watch,
 ) -> Result<(), CallError> {
     let sale = &row.sale_id;
-    watch.added_up_at = Some(Instant::now());
+    watch.added_up = Some((Instant::now(), counted));
     let differs = ordered.filter(|&ordered| ordered != sold).map(|ordered| [ordered, sold, total]);
     let persists = ordered.is_some() && watch.orders.persists(differs, ORDERS_PATIENCE);
     let unbacked = ordered.is_some_and(|ordered| ordered > sold && (persists || watch.orders.stubborn));
@@ -212,6 +214,13 @@ fn repairing(kind: &'static str, sale: &SaleId) {
 }
 
 impl Watch {
+    fn is_due(&self, sold: i64, now: Instant) -> bool {
+        let Some((at, sold_then)) = self.added_up else { return true };
+        let is_quiet = sold == sold_then && !self.oversold && self.orders.seen.is_none() && !self.orders.repaired;
+        let pace = if is_quiet { QUIET_UNITS_ADDED_A_SECOND } else { UNITS_ADDED_A_SECOND };
+        now - at > ADD_UP_EVERY.max(Duration::from_secs((sold / pace).unsigned_abs()))
+    }
+
     fn is_unsettled(&self) -> bool {
         self.unrecorded > 0 || self.redis.seen.is_some() || self.redis.repaired
     }
@@ -236,6 +245,20 @@ impl Difference {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_large_sale_is_added_up_ten_times_as_often_while_it_moves_or_its_books_differ() {
+        let now = Instant::now();
+        let first_due = |watch: &Watch, sold| (0..).find(|&after| watch.is_due(sold, now + Duration::from_secs(after)));
+        let watch = |sold| Watch { added_up: Some((now, sold)), ..Watch::default() };
+        assert_eq!(first_due(&Watch::default(), 100_000), Some(0));
+        assert_eq!(first_due(&watch(2_000), 2_000), Some(5));
+        assert_eq!(first_due(&watch(100_000), 100_000), Some(201));
+        assert_eq!(first_due(&watch(99_999), 100_000), Some(21));
+        let mut differing = watch(100_000);
+        differing.orders.persists(Some([1, 2, 3]), ORDERS_PATIENCE);
+        assert_eq!(first_due(&differing, 100_000), Some(21));
+    }
 
     #[test]
     fn every_sale_of_a_turn_is_added_up_in_that_turn_and_large_ones_go_alone() {
