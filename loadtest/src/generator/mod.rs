@@ -16,7 +16,11 @@ use std::{cell::RefCell, rc::Rc, sync::Arc, time::Duration};
 use anyhow::{Context, Result};
 use fastrand::Rng;
 use indicatif::{ProgressBar, ProgressStyle};
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::{
+    fcntl::{FcntlArg, fcntl},
+    sys::resource::{Resource, getrlimit, setrlimit},
+    unistd::close,
+};
 use parking_lot::Mutex;
 use tokio::{
     sync::{Semaphore, oneshot},
@@ -38,6 +42,9 @@ use crate::{Deployment, Record, SalePlan, Scenario, record::Basket};
 
 /// Bounds memory when the system falls far behind. Further buyers start late, which shows as lag and as latency.
 const MAX_PRESENT: u32 = 100_000;
+/// Further connections are allowed only while the generator is ahead of its schedule. Opening one takes it several
+/// requests' time, so one that did it when late would fall further behind, and need yet more.
+const SPARE_CONNECTIONS: u32 = 32;
 
 /// A load that is running. Dropping it ends the load at once.
 pub struct Load {
@@ -110,7 +117,7 @@ impl Load {
                 Some((*sum, sale.clone()))
             });
             let crowd = Rc::new(Crowd {
-                purchases: Pool::new(&addresses, scenario.connections),
+                purchases: Pool::narrow(&addresses, scenario.connections),
                 others: Pool::new(&addresses, scenario.connections),
                 scripts: Pool::new(&addresses, scenario.connections.div_ceil(16)),
                 provider: Pool::new(&provider, scenario.connections.div_ceil(4)),
@@ -185,6 +192,7 @@ impl Crowd {
             for (number, due) in (0..).zip(shape.arrivals(buyers, duration)) {
                 let due = self.started + due;
                 if due > Instant::now() {
+                    self.purchases.widen(SPARE_CONNECTIONS);
                     sleep_until(due).await;
                 } else if number % 64 == 0 {
                     yield_now().await;
@@ -203,6 +211,7 @@ impl Crowd {
         };
         stop_arrivals.run_until_cancelled(arrivals).await;
         stop_arrivals.cancel();
+        self.purchases.widen(self.scenario.connections);
         let _everyone_left = present.acquire_many(MAX_PRESENT).await;
     }
 
@@ -241,4 +250,6 @@ fn allow_open_files(wanted: u64) {
     if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
         let _ = setrlimit(Resource::RLIMIT_NOFILE, wanted.max(soft).min(hard), hard);
     }
+    // Linux would stop the generator each time that it doubled its table of files.
+    let _ = fcntl(std::io::stderr(), FcntlArg::F_DUPFD_CLOEXEC(wanted as i32 - 1)).and_then(close);
 }

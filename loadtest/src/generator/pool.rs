@@ -27,6 +27,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 /// A gateway closes a connection that has been idle for 15 s. A request that crossed the closing would go unanswered.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
 const EJECTION_TIME: Duration = Duration::from_secs(1);
+/// A pool that [widens](Pool::widen) starts with this many connections allowed.
+const NARROW: u32 = 1_024;
 
 #[derive(Clone)]
 pub(super) struct Address {
@@ -37,6 +39,8 @@ pub(super) struct Address {
 pub(super) struct Pool {
     gateways: Vec<Gateway>,
     permits: Semaphore,
+    /// Connections that are not yet allowed.
+    withheld: Cell<u32>,
     turn: Cell<usize>,
 }
 
@@ -81,8 +85,24 @@ impl Pool {
         Self {
             gateways: addresses.iter().cloned().map(gateway).collect(),
             permits: Semaphore::new(connections as usize),
+            withheld: Cell::new(0),
             turn: Cell::new(0),
         }
+    }
+
+    /// A pool that allows its further connections only as it is widened.
+    pub fn narrow(addresses: &[Address], connections: u32) -> Self {
+        Self {
+            withheld: Cell::new(connections.saturating_sub(NARROW)),
+            ..Self::new(addresses, connections.min(NARROW))
+        }
+    }
+
+    /// Allows more connections, so that this many are `spare`.
+    pub fn widen(&self, spare: u32) {
+        let more = spare.saturating_sub(self.permits.available_permits() as u32).min(self.withheld.get());
+        self.withheld.set(self.withheld.get() - more);
+        self.permits.add_permits(more as usize);
     }
 
     pub async fn send(&self, request: &Request<'_>, give_up: Instant, stalls: &Stalls) -> Exchange {
@@ -142,5 +162,23 @@ impl Gateway {
     async fn connect(&self) -> Option<Connection> {
         let stream = timeout(CONNECT_TIMEOUT, TcpStream::connect(self.address.sockets.as_slice())).await.ok()?;
         stream.and_then(Connection::new).ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_narrow_pool_widens_only_by_what_is_wanted_and_never_past_its_size() {
+        let pool = Pool::narrow(&[], NARROW + 40);
+        pool.widen(32);
+        let spare_after_taking_all = || {
+            pool.permits.forget_permits(usize::MAX);
+            pool.widen(32);
+            pool.permits.available_permits()
+        };
+        assert_eq!(pool.permits.available_permits(), NARROW as usize);
+        assert_eq!([(); 3].map(|()| spare_after_taking_all()), [32, 8, 0]);
     }
 }
