@@ -41,7 +41,12 @@ impl CpuTimes {
 /// The CPU seconds of a process and its children, living or ended.
 pub(crate) fn cpu_seconds(pid: u32) -> Result<f64> {
     let children: f64 = children(pid).into_iter().flat_map(cpu_seconds).sum();
-    Ok(children + times(&format!("/proc/{pid}/stat"), 4)?)
+    Ok(children + times(&format!("/proc/{pid}/stat"), 0..4)?)
+}
+
+/// The CPU seconds that a process has spent in the kernel.
+pub(crate) fn system_seconds(pid: u32) -> Result<f64> {
+    times(&format!("/proc/{pid}/stat"), 1..2)
 }
 
 pub(crate) fn children(pid: u32) -> Vec<u32> {
@@ -51,12 +56,12 @@ pub(crate) fn children(pid: u32) -> Vec<u32> {
 
 /// The CPU seconds of this process, without those that it has started.
 pub(crate) fn own_cpu_seconds() -> Result<f64> {
-    times("/proc/self/stat", 2)
+    times("/proc/self/stat", 0..2)
 }
 
 /// The CPU seconds of one thread of this process.
 pub(crate) fn thread_cpu_seconds(thread: u32) -> Result<f64> {
-    times(&format!("/proc/self/task/{thread}/stat"), 2)
+    times(&format!("/proc/self/task/{thread}/stat"), 0..2)
 }
 
 pub(crate) fn this_thread() -> Result<u32> {
@@ -85,11 +90,11 @@ pub(crate) fn describe() -> Result<String> {
     Ok(format!("{} cores of {model}, {gigabytes:.0} GB, Linux {}", cores()?.len(), kernel.trim()))
 }
 
-/// The sum of the first of: user time, system time, and the same of the children that were waited for.
-fn times(file: &str, count: usize) -> Result<f64> {
+/// The sum of some of: user time, system time, and the same of the children that were waited for.
+fn times(file: &str, which: std::ops::Range<usize>) -> Result<f64> {
     let stat = read(file)?;
     let after_name = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
-    Ok(after_name.skip(11).take(count).flat_map(str::parse::<f64>).sum::<f64>() / TICKS_PER_SECOND)
+    Ok(after_name.skip(11 + which.start).take(which.len()).flat_map(str::parse::<f64>).sum::<f64>() / TICKS_PER_SECOND)
 }
 
 fn bytes(file: &str, name: &str) -> Result<f64> {

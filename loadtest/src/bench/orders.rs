@@ -116,10 +116,11 @@ fn judge(rounds: &[Round], duration: Duration, cores: f64, results: &mut Results
         );
     }
     results.detail("CPU an order: the generator", &each(rounds, |it| 1e6 * it.full.generator_cpu_per_request()), " µs");
-    let without_services =
-        |it: &Round| cores / (it.full.cpu_per_order_in(&STORES) + it.full.generator_cpu_per_request());
-    let ceiling = each(rounds, without_services).over(&best_of(0));
-    results.detail("Hot row: the ceiling, were all five services free", &ceiling, "×");
+    let system = |it: &Round| it.full.services_system_seconds / it.full.confirmed.count;
+    results.detail("CPU an order: the kernel's part of the services'", &each(rounds, |it| 1e6 * system(it)), " µs");
+    let fixed = |it: &Round| it.full.cpu_per_order_in(&STORES) + it.full.generator_cpu_per_request() + system(it);
+    let ceiling = each(rounds, |it| cores / fixed(it)).over(&best_of(0));
+    results.detail("Hot row: the ceiling, if the services cost only their system calls", &ceiling, "×");
     results.detail(
         "Written to PostgreSQL's log, an order",
         &each(rounds, |it| it.full.wal_bytes / it.full.confirmed.count),

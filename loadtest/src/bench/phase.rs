@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, time::Duration};
 use anyhow::{Context, Result, ensure};
 use sqlx::{Connection, FromRow, PgConnection};
 
-use super::{Testbed, figures::number};
+use super::{SERVICES, Testbed, figures::number};
 use crate::{
     Auditor, Load, Record, Summary,
     capacity::{Search, Stepper, best},
@@ -45,6 +45,8 @@ pub(super) struct Phase {
     pub confirmed: Confirmed,
     /// Of each service and store.
     pub cpu_seconds: BTreeMap<String, f64>,
+    /// The part of the services' that was spent in the kernel.
+    pub services_system_seconds: f64,
     pub generator_cpu_seconds: f64,
     pub wal_bytes: f64,
 }
@@ -58,10 +60,12 @@ pub(super) async fn offer(
     let cpu_now = || -> Result<BTreeMap<String, f64>> {
         testbed.names().into_iter().map(|name| Ok((name.to_owned(), testbed.cpu_seconds(&[name])?))).collect()
     };
+    let system_now = || SERVICES.iter().map(|name| machine::system_seconds(testbed.pid(name)?)).sum::<Result<f64>>();
     let mut postgres = PgConnection::connect(&testbed.status.postgres_url).await?;
     let wal: f64 = sqlx::query_scalar(WAL_BYTES).fetch_one(&mut postgres).await?;
     let load = Load::start(&testbed.deployment, &stepper.scenario(rate.ceil() as u32, duration)).await?;
     let (cpu, generator, seconds) = (cpu_now()?, machine::own_cpu_seconds()?, duration.as_secs_f64());
+    let system = system_now()?;
     let (load, record) = load.finish().await?;
     let generator_cpu_seconds = machine::own_cpu_seconds()? - generator;
     let mut counted = -1.0;
@@ -77,8 +81,18 @@ pub(super) async fn offer(
         tokio::time::sleep(Duration::from_secs(1)).await;
     };
     cpu_seconds.iter_mut().for_each(|(name, seconds)| *seconds -= cpu[name]);
+    let services_system_seconds = system_now()? - system;
     let wal_bytes = sqlx::query_scalar::<_, f64>(WAL_BYTES).fetch_one(&mut postgres).await? - wal;
-    let phase = Phase { offered: rate, seconds, load, confirmed, cpu_seconds, generator_cpu_seconds, wal_bytes };
+    let phase = Phase {
+        offered: rate,
+        seconds,
+        load,
+        confirmed,
+        cpu_seconds,
+        services_system_seconds,
+        generator_cpu_seconds,
+        wal_bytes,
+    };
     let (sustained, p99) = (number(phase.sustained()), number(phase.load.latency.p99_ms));
     eprintln!("  offered {}/s: confirmed {sustained}/s, p99 {p99} ms, {:?}", number(rate), phase.load.outcomes);
     Ok((phase, record))

@@ -5,6 +5,7 @@
 use std::{env, process::Stdio, time::Duration};
 
 use anyhow::{Result, ensure};
+use sqlx::{Connection, PgConnection};
 use tokio::{process::Command, time::timeout};
 
 use super::{
@@ -15,6 +16,12 @@ use crate::{Auditor, Record, Scenario, machine, report::grouped};
 
 const TIMES: u32 = 10;
 const AUDITS: usize = 3;
+
+/// The seconds in which each sale sold something. A figure may be a second old, so each takes a read, however well
+/// snapshots skip the sales that stand still.
+const CHANGES: &str = "
+    SELECT count(DISTINCT (sale_id, date_trunc('second', requested_at)))::float8
+    FROM orders.orders WHERE status <> 'rejected'";
 
 /// What is compared, in the order of a run's figures.
 const FIGURES: [(&str, &str); 8] = [
@@ -31,6 +38,7 @@ const FIGURES: [(&str, &str); 8] = [
 struct Run {
     figures: [f64; FIGURES.len()],
     orders: f64,
+    changes: f64,
 }
 
 pub(super) async fn measure(settings: &Settings, results: &mut Results) -> Result<()> {
@@ -56,6 +64,8 @@ pub(super) async fn measure(settings: &Settings, results: &mut Results) -> Resul
             format!("{}: from {} to {}{unit}", growth.show("×"), number(small.median()), number(large.median()));
         results.target(format!("Ten times the size: {name}"), "At most 10×", measured, growth.median() <= TIMES.into());
     }
+    let changes = each(&larges, |run| run.changes).over(&each(&smalls, |run| run.changes));
+    results.detail("Scale: the ceiling, were a sale read only in a second in which it sold", &changes, "×");
     results.detail("Scale: orders in the small run", &each(&smalls, |run| run.orders), "");
     results.detail("Scale: orders in the large run", &each(&larges, |run| run.orders), "");
     let (buyers, sales, seconds) = (grouped(large.buyers.into()), sales * TIMES, large.duration.as_secs());
@@ -85,7 +95,9 @@ async fn run(scenario: &Scenario) -> Result<Run> {
         leases,
         reads,
     ];
-    Ok(Run { figures, orders: audit.orders.values().sum::<u64>() as f64 })
+    let mut postgres = PgConnection::connect(&testbed.status.postgres_url).await?;
+    let changes = sqlx::query_scalar(CHANGES).fetch_one(&mut postgres).await?;
+    Ok(Run { figures, orders: audit.orders.values().sum::<u64>() as f64, changes })
 }
 
 /// The median of further audits. The run's own includes a wait for the stores to settle, which is none of its work.
