@@ -1,6 +1,10 @@
 //! The limit on open files, of which each connection takes one.
 
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::{
+    fcntl::{FcntlArg, fcntl},
+    sys::resource::{Resource, getrlimit, setrlimit},
+    unistd::close,
+};
 
 /// Far more than a replica's connections, and within what every system accepts.
 const WANTED: u64 = if cfg!(target_os = "macos") { 10_240 } else { 1 << 17 };
@@ -12,6 +16,13 @@ const MAX_CONNECTIONS: u64 = 50_000;
 pub(crate) fn raise_limit() -> nix::Result<()> {
     let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
     setrlimit(Resource::RLIMIT_NOFILE, soft.max(hard.min(WANTED)), hard)
+}
+
+/// Grows the kernel's table of this process's files to its full size. Linux would double it as connections open, and each
+/// time stop the thread for tens of milliseconds, just as a crowd arrives.
+pub(crate) fn grow_table() {
+    // If this fails, the table grows as usual.
+    let _ = fcntl(std::io::stderr(), FcntlArg::F_DUPFD_CLOEXEC(connection_limit() as i32)).and_then(close);
 }
 
 /// The most connections that one listener holds. It leaves files for the replica's own calls, so that a crowd is
@@ -29,11 +40,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_usual_limit_is_raised() {
+    fn the_usual_limit_is_raised_and_the_table_grown_to_match() {
         let (_, hard) = getrlimit(Resource::RLIMIT_NOFILE).unwrap();
         setrlimit(Resource::RLIMIT_NOFILE, 1_024, hard).unwrap();
         raise_limit().unwrap();
         assert!(connection_limit() > 1_024);
+        if cfg!(target_os = "linux") {
+            grow_table();
+            let status = std::fs::read_to_string("/proc/self/status").unwrap();
+            let size = status.lines().find_map(|line| line.strip_prefix("FDSize:")).unwrap();
+            assert!(size.trim().parse::<usize>().unwrap() >= connection_limit(), "{size}");
+        }
     }
 
     #[test]

@@ -41,6 +41,7 @@ pub fn install_tls() {
 fn try_run(service: Service, settings: &Settings, start: Box<Start>) -> anyhow::Result<()> {
     install_tls();
     open_files::raise_limit().context("cannot raise the limit on open files")?;
+    open_files::grow_table();
     let telemetry = telemetry::install(service, settings)?;
     let threads = settings.threads.or(std::thread::available_parallelism().ok()).map_or(1, usize::from);
     let mut builder = match threads {

@@ -5,6 +5,7 @@ mod batch;
 mod client;
 mod replicas;
 mod request_context;
+mod request_queue;
 mod route_metrics;
 mod server;
 #[cfg(test)]

@@ -21,10 +21,11 @@ use tokio::{
     io::{self, AsyncWriteExt},
     net::{TcpListener, TcpSocket, TcpStream},
     sync::Semaphore,
+    task::yield_now,
     time::timeout,
 };
 
-use super::connection_limit;
+use super::{connection_limit, request_queue::RequestQueue};
 use crate::{ServiceContext, tasks::TaskGroup};
 
 /// A connection is closed if it takes longer than this to send a request's head, idle time included.
@@ -35,6 +36,9 @@ const IDLE_DRAIN_TIMEOUT: Duration = Duration::from_millis(500);
 const MAX_REFUSING: usize = 128;
 /// How long a refused connection is read from. Closing it with a request unread would discard the refusal.
 const REFUSAL_TIMEOUT: Duration = Duration::from_millis(250);
+/// A new connection costs several requests' time, and callers open more of them the longer that answers take. So after
+/// this many, those that are open have their turn.
+const ACCEPTS_PER_TURN: u64 = 16;
 const MAX_HEAD_BYTES: usize = 256 * 1024;
 
 pub fn bind(address: SocketAddr) -> anyhow::Result<TcpListener> {
@@ -64,10 +68,15 @@ where
     // Answers are small, so one copied buffer costs less than a vectored write.
     http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_HEAD_BYTES).writev(false);
     let permits = Arc::new(Semaphore::new(connections));
+    let queue = RequestQueue::new(&context.load_shedder);
     let refusing = Arc::new(Semaphore::new(MAX_REFUSING));
 
     let accepting = ending.clone().run_until_cancelled_owned(async move {
+        let mut turns = (1..=ACCEPTS_PER_TURN).cycle();
         while let Ok(refusal_permit) = refusing.clone().acquire_owned().await {
+            if turns.next() == Some(ACCEPTS_PER_TURN) {
+                yield_now().await;
+            }
             let (stream, peer) = match listener.accept().await {
                 Ok(accepted) => accepted,
                 Err(error) => {
@@ -93,7 +102,7 @@ where
                     Ok::<_, Infallible>(response)
                 })
             });
-            let connection = http.serve_connection(TokioIo::new(stream), service);
+            let connection = http.serve_connection(TokioIo::new(queue.connection(stream)), service);
             tasks.spawn(async move {
                 let (mut connection, mut cancelled) = (pin!(connection), pin!(ending.cancelled()));
                 // Polling the token takes a lock, and once is enough for it to wake this task.

@@ -1,7 +1,7 @@
 //! Load shedding: a replica's care for itself. It has a rate and a cap on requests in flight, and when it falls behind
 //! it refuses the least important work first.
 //!
-//! L3 and L2 have fallbacks, and are shed whole. Of L1 it sheds a share, which grows for as long as its queue stands.
+//! L3 and L2 have fallbacks, and are shed whole. Of L1 it sheds a share, which grows with the delay in its queue.
 
 mod probe;
 
@@ -9,7 +9,7 @@ use std::{
     num::NonZeroUsize,
     sync::{
         Arc,
-        atomic::{AtomicBool, AtomicU8, AtomicU32, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, Ordering::Relaxed},
     },
     time::Duration,
 };
@@ -31,6 +31,8 @@ const BUSY_PROBE: Duration = Duration::from_millis(20);
 const IDLE_PROBE: Duration = Duration::from_millis(250);
 /// For how long a level is kept, so that fallbacks do not flicker.
 const HOLD: Duration = Duration::from_millis(500);
+/// L1 is shed above this many times the rule's queueing delay.
+const L1_DELAYS: f64 = 4.0;
 /// All of L1, in the unit of its share.
 const WHOLE: u32 = 1_000;
 
@@ -48,7 +50,11 @@ struct Inner {
     /// How much of L1 is not.
     share: AtomicU32,
     is_behind: AtomicBool,
+    /// In microseconds.
+    queue_delay: AtomicU64,
     is_busy: AtomicBool,
+    /// In microseconds, since the last probe.
+    longest_wait: AtomicU64,
     in_flight: AtomicU32,
     rate: LocalLimiter,
     shed: Vec<Counter>,
@@ -62,7 +68,9 @@ impl LoadShedder {
             level: AtomicU8::new(0),
             share: AtomicU32::new(WHOLE),
             is_behind: AtomicBool::new(false),
+            queue_delay: AtomicU64::new(0),
             is_busy: AtomicBool::new(false),
+            longest_wait: AtomicU64::new(0),
             in_flight: AtomicU32::new(0),
             rate: LocalLimiter::new(),
             shed: shed.collect(),
@@ -113,6 +121,17 @@ impl LoadShedder {
         self.0.is_behind.load(Relaxed)
     }
 
+    /// How long new requests have kept waiting for their turn.
+    pub fn queue_delay(&self) -> Duration {
+        Duration::from_micros(self.0.queue_delay.load(Relaxed))
+    }
+
+    /// A request has waited this long to be read.
+    pub(crate) fn note_wait(&self, wait: Duration) {
+        self.0.longest_wait.fetch_max(wait.as_micros() as u64, Relaxed);
+        self.0.is_busy.store(true, Relaxed);
+    }
+
     fn shed(&self, priority: Priority) -> Reason {
         self.0.shed[priority as usize].increment(1);
         Reason::Overloaded
@@ -148,42 +167,43 @@ fn level(load: &Load, rule: &rules::Overload) -> u8 {
     };
     passed(load.cpu_percent, rule.cpu_percent, &[1.0])
         .max(passed(load.memory_bytes as f64 / 1_048_576.0, rule.memory_mb, &[1.0, 1.1, 1.2]))
-        .max(passed(load.queue_delay.as_secs_f64() * 1e3, rule.queue_delay_ms, &[1.0, 2.0, 4.0]))
+        .max(passed(load.queue_delay.as_secs_f64() * 1e3, rule.queue_delay_ms, &[1.0, 2.0, L1_DELAYS]))
 }
 
-/// The share of L1 after one probe. It falls by a tenth and climbs by a fiftieth. Only a lack of memory takes it all:
-/// a gateway that is busy with refusals must still sell.
-fn next_share(share: u32, load: &Load, rule: &rules::Overload) -> u32 {
-    match (level(load, rule), level(&Load { queue_delay: Duration::ZERO, ..*load }, rule)) {
-        (_, 3) => 0,
-        (3, _) => (share * 9 / 10).max(WHOLE / 10),
-        _ => (share + WHOLE / 50).min(WHOLE),
+/// The share of L1 that is taken on. Only a lack of memory takes it all: a gateway that is busy with refusals must still
+/// sell. It follows the delay directly, since a share that moved by steps would swing, and the queue with it.
+fn share(load: &Load, rule: &rules::Overload) -> u32 {
+    if level(&Load { queue_delay: Duration::ZERO, ..*load }, rule) == 3 {
+        return 0;
     }
+    let delays = load.queue_delay.as_secs_f64() * 1e3 / f64::from(rule.queue_delay_ms);
+    (f64::from(WHOLE) * (L1_DELAYS / delays).powi(4)).clamp(f64::from(WHOLE / 10), WHOLE.into()) as u32
 }
 
 async fn watch(shedder: Arc<Inner>, mut probe: Probe) {
     let (mut held, mut held_until, mut behind_until) = (0, Instant::now(), Instant::now());
     let level_gauge = gauge!("seckill_overload_level");
     loop {
-        let share = shedder.share.load(Relaxed);
-        let is_busy = shedder.is_busy.swap(false, Relaxed) || share < WHOLE;
-        let load = probe.next(if is_busy { BUSY_PROBE } else { IDLE_PROBE }).await;
+        let is_busy = shedder.is_busy.swap(false, Relaxed) || shedder.share.load(Relaxed) < WHOLE;
+        let longest_wait = || Duration::from_micros(shedder.longest_wait.swap(0, Relaxed));
+        let load = probe.next(if is_busy { BUSY_PROBE } else { IDLE_PROBE }, longest_wait).await;
 
         let now = Instant::now();
         let rules = shedder.rules.current();
         let (level, share) = match rules.protects(Protection::Shedding) {
-            true => (level(&load, &rules.overload).min(2), next_share(share, &load, &rules.overload)),
+            true => (level(&load, &rules.overload).min(2), share(&load, &rules.overload)),
             false => (0, WHOLE),
         };
         if level >= held || now >= held_until {
             (held, held_until) = (level, now + HOLD);
         }
-        if load.queue_delay.as_millis() > rules.overload.queue_delay_ms.into() {
+        if load.task_delay.as_millis() > rules.overload.queue_delay_ms.into() {
             behind_until = now + HOLD;
         }
         shedder.level.store(held, Relaxed);
         shedder.share.store(share, Relaxed);
         shedder.is_behind.store(now < behind_until, Relaxed);
+        shedder.queue_delay.store(load.queue_delay.as_micros() as u64, Relaxed);
         level_gauge.set(if share < WHOLE { 3 } else { held });
     }
 }
@@ -192,13 +212,18 @@ async fn watch(shedder: Arc<Inner>, mut probe: Probe) {
 mod tests {
     use super::*;
 
+    fn load(cpu_percent: f64, megabytes: u64, delay_ms: u64) -> Load {
+        Load {
+            cpu_percent,
+            memory_bytes: megabytes << 20,
+            queue_delay: Duration::from_millis(delay_ms),
+            ..Load::default()
+        }
+    }
+
     #[test]
     fn growing_load_sheds_one_priority_after_another_and_never_paying() {
-        let level_at = |cpu_percent, megabytes: u64, delay_ms| {
-            let load =
-                Load { cpu_percent, memory_bytes: megabytes << 20, queue_delay: Duration::from_millis(delay_ms) };
-            level(&load, &rules::Overload::default())
-        };
+        let level_at = |cpu, megabytes, delay| level(&load(cpu, megabytes, delay), &rules::Overload::default());
         assert_eq!([50.0, 100.0].map(|cpu| level_at(cpu, 1, 0)), [0, 1]);
         assert_eq!([1_000, 1_100, 1_200, 9_000].map(|memory| level_at(0.0, memory, 0)), [0, 1, 2, 3]);
         assert_eq!([18, 30, 60, 60_000].map(|delay| level_at(0.0, 1, delay)), [0, 1, 2, 3]);
@@ -207,14 +232,9 @@ mod tests {
 
     #[test]
     fn a_standing_queue_sheds_a_growing_share_of_l1_and_a_lack_of_memory_all_of_it() {
-        let after = |probes, share, megabytes: u64, delay_ms| {
-            let load =
-                Load { cpu_percent: 0.0, memory_bytes: megabytes << 20, queue_delay: Duration::from_millis(delay_ms) };
-            (0..probes).fold(share, |share, _| next_share(share, &load, &rules::Overload::default()))
-        };
-        assert_eq!([1, 2, 100].map(|probes| after(probes, WHOLE, 1, 100)), [900, 810, 100]);
-        assert_eq!([1, 25, 100].map(|probes| after(probes, 0, 1, 60)), [20, 500, WHOLE]);
-        assert_eq!(after(1, WHOLE, 9_000, 0), 0);
+        let share_at = |megabytes, delay| share(&load(0.0, megabytes, delay), &rules::Overload::default());
+        assert_eq!([0, 80, 100, 140, 60_000].map(|delay| share_at(1, delay)), [WHOLE, WHOLE, 409, 106, 100]);
+        assert_eq!(share_at(9_000, 0), 0);
     }
 
     #[test]

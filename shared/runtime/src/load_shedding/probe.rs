@@ -1,4 +1,4 @@
-//! How hard this replica is working: its CPU, its memory, and how long its tasks wait for their turn.
+//! How hard this replica is working: its CPU, its memory, and how long its tasks and its requests wait for their turn.
 
 use std::{num::NonZeroUsize, time::Duration};
 
@@ -17,6 +17,9 @@ const USAGE_PERIOD: Duration = Duration::from_millis(500);
 pub(super) struct Load {
     pub cpu_percent: f64,
     pub memory_bytes: u64,
+    /// How long a task that is ready waits.
+    pub task_delay: Duration,
+    /// How long a new request waits: as a task, and in its listener's queue.
     pub queue_delay: Duration,
 }
 
@@ -24,7 +27,8 @@ pub(super) struct Load {
 pub(super) struct Probe {
     system: System,
     cores: f64,
-    delays: [Duration; PROBES],
+    /// How late each probe was, and how long a request had waited.
+    delays: [(Duration, Duration); PROBES],
     /// When CPU time was last read, and what it was.
     cpu: (Instant, Duration),
     load: Load,
@@ -39,14 +43,15 @@ impl Probe {
         Ok(Self { system, cores, delays: Default::default(), cpu, load: Load::default() })
     }
 
-    /// The load at the next beat of `period`.
-    pub async fn next(&mut self, period: Duration) -> Load {
+    /// The load at the next beat of `period`. `longest_wait` is then asked for that of the requests since the last.
+    pub async fn next(&mut self, period: Duration, longest_wait: impl FnOnce() -> Duration) -> Load {
         let due = next_beat(period);
         sleep_until(due).await;
         let (now, (since, cpu_before)) = (Instant::now(), self.cpu);
         self.delays.rotate_left(1);
-        self.delays[0] = now - due;
-        self.load.queue_delay = self.delays.into_iter().min().unwrap_or_default();
+        self.delays[0] = (now - due, longest_wait());
+        self.load.task_delay = self.delays.iter().map(|&(late, _)| late).min().unwrap_or_default();
+        self.load.queue_delay = self.delays.iter().map(|&(late, waited)| late + waited).min().unwrap_or_default();
         if now - since >= USAGE_PERIOD {
             let (cpu, memory_bytes) = usage(&mut self.system);
             self.load.cpu_percent = 100.0 * cpu.saturating_sub(cpu_before).div_duration_f64(now - since) / self.cores;

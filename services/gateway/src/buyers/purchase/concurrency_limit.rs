@@ -2,8 +2,7 @@
 //! `503` rather than opening the slow-call breaker on all of them.
 //!
 //! Purchases in flight have a cap that follows the replies: cut while over a tenth are slow, raised while all are quick
-//! and permits are wanted. It is also cut while Kafka's backlog is long: accepting is quicker than confirming, and would
-//! otherwise take the back end's time from it.
+//! and permits are wanted. It is also cut under [`Pressure`] from either side.
 //!
 //! A burst waits here for its turn. A queue that stands for a second, or overflows, is no burst. It is kept short, and
 //! whoever finds it full is refused at once.
@@ -27,7 +26,8 @@ pub(super) const TICK: Duration = Duration::from_millis(50);
 const FLOOR: usize = 64;
 /// Where the cap rests while all is well: room for the purchases that arrive during a hiccup.
 const RESTING: usize = 160;
-const BURST_ROOM: usize = 1_024;
+/// Each that waits holds a connection. With more, opening those would put the gateway behind as an overload begins.
+const BURST_ROOM: usize = 512;
 const STANDING_TICKS: u32 = 20;
 const SILENT_TICKS: u32 = 4;
 
@@ -44,6 +44,15 @@ pub(super) struct ConcurrencyLimit {
 pub(super) struct Permit<'a> {
     limit: &'a ConcurrencyLimit,
     permit: Option<SemaphorePermit<'a>>,
+}
+
+/// What else holds the cap down. Each is 1 where it begins to cut it, and slows its growth well before that.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Pressure {
+    /// Accepting is quicker than confirming, and would otherwise take the back end's time from it.
+    pub backlog: f64,
+    /// A purchase costs this gateway more than a refusal does, and both cost more when thousands wait to be read.
+    pub queue_delay: f64,
 }
 
 #[derive(Default)]
@@ -63,7 +72,6 @@ struct Seen {
     quick: u32,
     slow: u32,
     wanted: bool,
-    backlog_is_long: bool,
 }
 
 impl ConcurrencyLimit {
@@ -111,21 +119,21 @@ impl ConcurrencyLimit {
         Ok(Permit { limit: self, permit })
     }
 
-    /// Notes how long a reply took that no fault further in had delayed. While this gateway `is_behind`, most of that
-    /// time is its own. A lower cap would not mend that, and would leave the order service idle.
-    pub(super) fn observe(&self, took: Duration, rule: &GuardRule, is_behind: bool) {
-        let slow = Duration::from_millis(rule.breaker.slow_ms);
-        let seen = &mut self.control.lock().seen;
-        if took > if is_behind { slow * 2 } else { slow / 2 } { seen.slow += 1 } else { seen.quick += 1 }
+    /// Notes how long a reply took that no fault further in had delayed.
+    pub(super) fn observe(&self, took: Duration, rule: &GuardRule) {
+        let mut control = self.control.lock();
+        // In an overload a high cap would only lengthen the queues further in.
+        let is_strict = control.wanted_ticks >= STANDING_TICKS && control.cap > RESTING;
+        let slow = Duration::from_millis(rule.breaker.slow_ms) * if is_strict { 3 } else { 5 } / 10;
+        if took > slow { control.seen.slow += 1 } else { control.seen.quick += 1 }
     }
 
     /// To be called once a [`TICK`].
-    pub fn adjust(&self, rule: &GuardRule, backlog_is_long: bool) {
+    pub fn adjust(&self, rule: &GuardRule, pressure: Pressure) {
         let mut control = self.control.lock();
-        control.seen.backlog_is_long = backlog_is_long;
         control.seen.wanted |= self.waiting.load(Relaxed) > self.permits.available_permits();
         let existing = control.cap + control.surplus;
-        control.tick(rule.max_in_flight as usize);
+        control.tick(rule.max_in_flight as usize, pressure);
         gauge!("seckill_concurrency_limit").set(control.cap as f64);
         self.permits.add_permits(control.cap.saturating_sub(existing));
         let surplus = existing.saturating_sub(control.cap);
@@ -144,26 +152,31 @@ impl Control {
         }
     }
 
-    fn tick(&mut self, ceiling: usize) {
-        let Seen { quick, slow, wanted, backlog_is_long } = std::mem::take(&mut self.seen);
+    fn tick(&mut self, ceiling: usize, pressure: Pressure) {
+        let Seen { quick, slow, wanted } = std::mem::take(&mut self.seen);
         // Counted down as slowly as up, so that a lull in an overload does not make room for another burst.
         self.wanted_ticks =
             self.wanted_ticks.saturating_add_signed(if wanted { 1 } else { -1 }).min(2 * STANDING_TICKS);
         self.silent_ticks = if wanted && quick + slow == 0 { self.silent_ticks.saturating_add(1) } else { 0 };
-        let all_quick = quick > 0 && slow == 0;
+        let may_grow = slow == 0 && pressure.queue_delay < 0.25;
         let percent = match () {
             _ if 10 * slow > quick + slow => 85,
             // A buried service still answers. A silent one waits for something, and its fallback needs the permits.
             _ if self.silent_ticks >= SILENT_TICKS => 200,
+            _ if pressure.queue_delay > 1.0 => 90,
             // Gently, since the backlog is measured only once a second.
-            _ if backlog_is_long => 97,
+            _ if pressure.backlog > 1.0 => 98,
+            _ if !wanted && self.cap > RESTING => 99,
+            _ if !wanted && self.cap < RESTING && may_grow => 105,
+            _ if !wanted || !may_grow || quick == 0 => 100,
             // Replies lag behind the cap, so only a burst is worth overshooting far for.
-            _ if all_quick && wanted && self.wanted_ticks < STANDING_TICKS => 120,
-            _ if all_quick && (wanted || self.cap < RESTING) => 110,
-            _ if wanted || self.cap <= RESTING => 100,
-            _ => 99,
+            _ if self.wanted_ticks < STANDING_TICKS => 120,
+            _ if pressure.backlog < 0.5 => 105,
+            _ => 101,
         };
-        (self.cap, self.ceiling) = ((self.cap * percent / 100).max(FLOOR).min(ceiling), ceiling);
+        // Rounded away from the old cap, so that a small step moves a small one.
+        let cap = if percent > 100 { (self.cap * percent).div_ceil(100) } else { self.cap * percent / 100 };
+        (self.cap, self.ceiling) = (cap.max(FLOOR).min(ceiling), ceiling);
     }
 }
 
@@ -196,10 +209,14 @@ impl Drop for Waiter<'_> {
 mod tests {
     use super::*;
 
-    fn after(control: &mut Control, ticks: u32, seen: impl Fn(usize) -> Seen) -> usize {
+    const NONE: Pressure = Pressure { backlog: 0.0, queue_delay: 0.0 };
+    const QUICK: Seen = Seen { quick: 9, slow: 0, wanted: true };
+    const SILENT: Seen = Seen { quick: 0, ..QUICK };
+
+    fn after(control: &mut Control, ticks: u32, pressure: Pressure, seen: impl Fn(usize) -> Seen) -> usize {
         for _ in 0..ticks {
             control.seen = seen(control.cap);
-            control.tick(1_024);
+            control.tick(1_024, pressure);
         }
         control.cap
     }
@@ -207,39 +224,60 @@ mod tests {
     #[test]
     fn under_overload_the_cap_settles_where_replies_turn_slow_and_the_queue_is_kept_short() {
         let mut control = Control::default();
-        let seen = |cap| Seen { quick: (cap <= 300).into(), slow: (cap > 300).into(), wanted: true, ..Seen::default() };
-        after(&mut control, 1, seen);
+        let seen = |cap| Seen { quick: (cap <= 300).into(), slow: (cap > 300).into(), wanted: true };
+        after(&mut control, 1, NONE, seen);
         assert_eq!(control.room(), BURST_ROOM);
-        assert!((250..=330).contains(&after(&mut control, 100, seen)));
+        assert!((250..=330).contains(&after(&mut control, 100, NONE, seen)));
         assert!(control.room() < 300);
     }
 
     #[test]
     fn silence_opens_the_cap_to_the_bulkhead_and_slowness_closes_it_only_to_the_floor() {
         let mut control = Control::default();
-        assert_eq!(after(&mut control, 8, |_| Seen { wanted: true, ..Seen::default() }), 1_024);
+        assert_eq!(after(&mut control, 8, NONE, |_| SILENT), 1_024);
         assert_eq!(control.room(), 0);
-        assert_eq!(after(&mut control, 100, |_| Seen { quick: 0, slow: 9, wanted: true, ..Seen::default() }), FLOOR);
+        assert_eq!(after(&mut control, 100, NONE, |_| Seen { slow: 9, ..SILENT }), FLOOR);
     }
 
     #[test]
-    fn a_long_backlog_closes_the_cap_however_quick_the_replies_but_not_against_silence() {
-        let mut control = Control::default();
-        let seen = |quick, backlog_is_long| move |_| Seen { quick, slow: 0, wanted: true, backlog_is_long };
-        assert_eq!(after(&mut control, 40, seen(9, false)), 1_024);
-        assert_eq!(after(&mut control, 100, seen(9, true)), FLOOR);
-        assert_eq!(after(&mut control, 8, seen(0, true)), 1_024);
+    fn pressure_closes_the_cap_however_quick_the_replies_but_not_against_silence() {
+        for pressure in [Pressure { backlog: 1.1, ..NONE }, Pressure { queue_delay: 1.1, ..NONE }] {
+            let mut control = Control::default();
+            assert_eq!(after(&mut control, 40, NONE, |_| QUICK), 1_024);
+            assert_eq!(after(&mut control, 150, pressure, |_| QUICK), FLOOR);
+            assert_eq!(after(&mut control, 8, pressure, |_| SILENT), 1_024);
+        }
     }
 
     #[test]
-    fn a_gateway_that_is_behind_does_not_take_its_own_delay_for_a_slow_reply() {
-        let slow_replies = |ms, is_behind| {
+    fn in_an_overload_the_cap_grows_slowly_as_the_backlog_nears_its_limit_and_not_at_all_while_requests_queue() {
+        let grown = |pressure| {
+            after(&mut Control { cap: 200, wanted_ticks: STANDING_TICKS, ..Control::default() }, 1, pressure, |_| QUICK)
+        };
+        let near = [Pressure { backlog: 0.6, ..NONE }, Pressure { queue_delay: 0.6, ..NONE }];
+        assert_eq!([NONE, near[0], near[1]].map(grown), [210, 202, 200]);
+    }
+
+    #[test]
+    fn once_an_overload_has_passed_the_cap_comes_to_rest_from_either_side() {
+        for cap in [FLOOR, 1_024] {
+            let rested = after(&mut Control { cap, ..Control::default() }, 200, NONE, |_| Seen::default());
+            assert!(rested.abs_diff(RESTING) <= 8, "{rested}");
+        }
+    }
+
+    #[test]
+    fn replies_must_be_quicker_to_hold_a_high_cap_in_an_overload() {
+        let slow_replies = |cap, wanted_ticks| {
             let limit = ConcurrencyLimit::new();
-            limit.observe(Duration::from_millis(ms), &GuardRule::default(), is_behind);
+            *limit.control.lock() = Control { cap, wanted_ticks, ..Control::default() };
+            for ms in [50, 80, 150] {
+                limit.observe(Duration::from_millis(ms), &GuardRule::default());
+            }
             limit.control.into_inner().seen.slow
         };
-        assert_eq!([50, 150, 500].map(|ms| slow_replies(ms, false)), [0, 1, 1]);
-        assert_eq!([50, 150, 500].map(|ms| slow_replies(ms, true)), [0, 0, 1]);
+        assert_eq!([slow_replies(500, 0), slow_replies(RESTING, STANDING_TICKS)], [1, 1]);
+        assert_eq!(slow_replies(500, STANDING_TICKS), 2);
     }
 
     #[test]
@@ -249,8 +287,9 @@ mod tests {
         assert_eq!(Vec::from_iter(std::iter::from_fn(join)).len(), FLOOR + BURST_ROOM);
         assert_eq!(Vec::from_iter(std::iter::from_fn(join)).len(), FLOOR + FLOOR / 4);
         (0..STANDING_TICKS)
-            .for_each(|_| limit.adjust(&GuardRule { max_in_flight: 1_024, ..GuardRule::default() }, false));
-        assert_eq!(Vec::from_iter(std::iter::from_fn(join)).len(), FLOOR + BURST_ROOM);
+            .for_each(|_| limit.adjust(&GuardRule { max_in_flight: 1_024, ..GuardRule::default() }, NONE));
+        let cap = limit.control.lock().cap;
+        assert_eq!(Vec::from_iter(std::iter::from_fn(join)).len(), cap + BURST_ROOM);
     }
 
     #[test]
@@ -258,7 +297,7 @@ mod tests {
         let limit = ConcurrencyLimit::new();
         let take = || Permit { limit: &limit, permit: Some(limit.permits.try_acquire().unwrap()) };
         let taken: Vec<_> = std::iter::repeat_with(take).take(60).collect();
-        limit.adjust(&GuardRule { max_in_flight: 10, ..GuardRule::default() }, false);
+        limit.adjust(&GuardRule { max_in_flight: 10, ..GuardRule::default() }, NONE);
         assert_eq!(limit.permits.available_permits(), 0);
         drop(taken);
         assert_eq!(limit.permits.available_permits(), 10);

@@ -32,10 +32,7 @@ impl Purchases {
         match &answer {
             Ok(Ok(accepted)) if delayed_further_in(accepted) => self.degradation.note(accepted),
             Ok(Err(problem)) if problem.reason.status() >= 500 => {}
-            Ok(_) => {
-                let rule = &self.rules.current().guards.order;
-                self.concurrency_limit.observe(sent.elapsed(), rule, self.load_shedder.is_behind());
-            }
+            Ok(_) => self.concurrency_limit.observe(sent.elapsed(), &self.rules.current().guards.order),
             Err(_) => {}
         }
         let mut answer = answer.at(Step::Forwarding).and_then(|reply| reply.at(Step::Reserve));

@@ -27,7 +27,7 @@ use seckill_runtime::{
 
 pub(super) use self::layers::{EarlyRefusals, LogRefusals};
 use self::{
-    concurrency_limit::ConcurrencyLimit,
+    concurrency_limit::{ConcurrencyLimit, Pressure},
     entrants::{Entrant, Entrants},
 };
 use super::{captcha::Captchas, degradation::Degradation, limits::Limits, sampling::Sampler};
@@ -148,6 +148,15 @@ impl Purchases {
         self.check_known_overload(&purchase)
     }
 
+    fn pressure(&self) -> Pressure {
+        let rules = self.rules.current();
+        let backlog = self.catalog.snapshot().filter(|_| rules.adaptive.cut > 0.0).map_or(0, |it| it.backlog);
+        Pressure {
+            backlog: backlog as f64 / rules.adaptive.max_backlog.max(1) as f64,
+            queue_delay: self.load_shedder.queue_delay().as_secs_f64() * 1e3 / f64::from(rules.overload.queue_delay_ms),
+        }
+    }
+
     #[expect(clippy::too_many_arguments, reason = "it is where all the protections meet")]
     pub fn start(
         context: &ServiceContext,
@@ -182,9 +191,7 @@ impl Purchases {
             decisions: decisions.clone(),
         });
         context.tasks.every(concurrency_limit::TICK, purchases.clone(), |purchases| async move {
-            let (rules, snapshot) = (purchases.rules.current(), purchases.catalog.snapshot());
-            let backlog_is_long = snapshot.is_some_and(|it| it.backlog > rules.adaptive.max_backlog);
-            purchases.concurrency_limit.adjust(&rules.guards.order, backlog_is_long && rules.adaptive.cut > 0.0);
+            purchases.concurrency_limit.adjust(&purchases.rules.current().guards.order, purchases.pressure());
         });
         purchases
     }

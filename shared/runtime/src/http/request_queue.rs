@@ -1,0 +1,183 @@
+//! The request queue: work that has begun comes before new requests.
+//!
+//! Tokio has one queue for all its tasks, and a purchase passes from task to task some twenty times. Were the crowd in
+//! that queue, the purchase would wait behind it at every step. So a connection that has a request waits here, unread,
+//! and only a few are let in at a time. How long they wait tells the load shedder how far behind this replica is.
+
+use std::{
+    collections::VecDeque,
+    io,
+    ops::Range,
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll, ready},
+    time::Duration,
+};
+
+use futures_util::FutureExt;
+use parking_lot::Mutex;
+use tokio::{
+    io::{AsyncRead, AsyncWrite, ReadBuf},
+    net::TcpStream,
+    runtime::Handle,
+    sync::oneshot,
+    task::yield_now,
+    time::Instant,
+};
+
+use crate::load_shedding::LoadShedder;
+
+/// Reads that each thread takes on, before every task that is ready has had its turn.
+const READS_PER_TURN: usize = 64;
+/// Adaptive LIFO: while the oldest has waited about this long, the newest go first. They are still in the CPU's caches,
+/// and cost half as much to answer. First come, first served, a queue that a stall had filled could take seconds to drain.
+const NEWEST_FIRST: Range<Duration> = Duration::from_millis(20)..Duration::from_millis(500);
+
+/// One listener's queue. So the crowd on the buyers' port delays neither the operator nor the other services.
+pub(super) struct RequestQueue {
+    reads_per_turn: usize,
+    load_shedder: LoadShedder,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// Reads that may yet begin in this turn. Nobody waits while there are some.
+    room: usize,
+    is_turning: bool,
+    waiting: VecDeque<(Instant, oneshot::Sender<()>)>,
+}
+
+/// A connection whose reads pass through a [`RequestQueue`].
+pub(super) struct Queued {
+    stream: TcpStream,
+    queue: Arc<RequestQueue>,
+    place: Option<oneshot::Receiver<()>>,
+}
+
+impl RequestQueue {
+    pub fn new(load_shedder: &LoadShedder) -> Arc<Self> {
+        let reads_per_turn = READS_PER_TURN * Handle::current().metrics().num_workers();
+        let state = Mutex::new(State { room: reads_per_turn, is_turning: false, waiting: VecDeque::new() });
+        Arc::new(Self { reads_per_turn, load_shedder: load_shedder.clone(), state })
+    }
+
+    pub fn connection(self: &Arc<Self>, stream: TcpStream) -> Queued {
+        Queued { stream, queue: self.clone(), place: None }
+    }
+
+    /// A place to wait in, unless there is room.
+    fn join(self: &Arc<Self>) -> Option<oneshot::Receiver<()>> {
+        let mut state = self.state.lock();
+        // Begun early, so that a replica that keeps up seldom runs out of room.
+        if state.room <= self.reads_per_turn / 2 && !state.is_turning {
+            state.is_turning = true;
+            tokio::spawn(self.clone().take_turns());
+        }
+        if state.room > 0 {
+            state.room -= 1;
+            return None;
+        }
+        let (call, place) = oneshot::channel();
+        state.waiting.push_back((Instant::now(), call));
+        Some(place)
+    }
+
+    async fn take_turns(self: Arc<Self>) {
+        while self.let_some_in(Instant::now()) {
+            yield_now().await;
+        }
+    }
+
+    /// Says whether they took all the room.
+    fn let_some_in(&self, now: Instant) -> bool {
+        let mut state = self.state.lock();
+        let longest_wait = state.waiting.front().map(|(since, _)| now - *since);
+        longest_wait.inspect(|&wait| self.load_shedder.note_wait(wait));
+        let count = state.waiting.len().min(self.reads_per_turn);
+        let is_standing = longest_wait.is_some_and(|wait| NEWEST_FIRST.contains(&wait));
+        let first = if is_standing { state.waiting.len() - count } else { 0 };
+        // A connection may have closed meanwhile.
+        state.waiting.drain(first..first + count).for_each(|(_, call)| _ = call.send(()));
+        state.room = self.reads_per_turn - count;
+        state.is_turning = state.room == 0;
+        state.is_turning
+    }
+}
+
+impl AsyncRead for Queued {
+    fn poll_read(mut self: Pin<&mut Self>, context: &mut Context<'_>, into: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        if self.place.is_none() {
+            ready!(self.stream.poll_read_ready(context))?;
+            self.place = self.queue.join();
+        }
+        if let Some(place) = &mut self.place {
+            let _ = ready!(place.poll_unpin(context));
+            self.place = None;
+        }
+        Pin::new(&mut self.stream).poll_read(context, into)
+    }
+}
+
+impl AsyncWrite for Queued {
+    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.stream).poll_write(context, bytes)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(context)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(context)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn queue() -> Arc<RequestQueue> {
+        RequestQueue::new(&crate::tests::context_with("--internal-token", "token").load_shedder)
+    }
+
+    #[tokio::test]
+    async fn work_that_has_begun_waits_for_a_turn_at_each_step_and_not_for_the_whole_crowd() {
+        let (queue, reads) = (queue(), Arc::new(Mutex::new(0)));
+        let read = |_| {
+            let (queue, reads) = (queue.clone(), reads.clone());
+            tokio::spawn(async move {
+                if let Some(place) = queue.join() {
+                    place.await.unwrap();
+                }
+                *reads.lock() += 1;
+            })
+        };
+        let crowd = Vec::from_iter((0..100 * READS_PER_TURN).map(read));
+        for _step in 0..10 {
+            tokio::spawn(async {}).await.unwrap();
+        }
+        let meanwhile = *reads.lock();
+        assert!(meanwhile <= 22 * READS_PER_TURN, "{meanwhile}");
+        futures_util::future::try_join_all(crowd).await.unwrap();
+        assert_eq!(*reads.lock(), 100 * READS_PER_TURN);
+    }
+
+    #[tokio::test]
+    async fn the_newest_go_first_while_the_queue_stands_but_nobody_is_left_in_it() {
+        for (waited_ms, first) in [(19, 0), (20, 2 * READS_PER_TURN), (500, 0)] {
+            let queue = queue();
+            // The test takes the turns.
+            *queue.state.lock() = State { room: 0, is_turning: true, waiting: VecDeque::new() };
+            let mut places = Vec::from_iter((0..3 * READS_PER_TURN).map(|_| queue.join().unwrap()));
+            let now = queue.state.lock().waiting[0].0 + Duration::from_millis(waited_ms);
+            assert!(queue.let_some_in(now));
+            let called = Vec::from_iter((0..places.len()).filter(|&place| places[place].try_recv().is_ok()));
+            assert_eq!(called, Vec::from_iter(first..first + READS_PER_TURN), "after {waited_ms} ms");
+
+            // Connections that have closed hold up nobody.
+            drop(places);
+            assert_eq!([(); 3].map(|()| queue.let_some_in(now)), [true, true, false]);
+            assert!(queue.join().is_none());
+        }
+    }
+}
