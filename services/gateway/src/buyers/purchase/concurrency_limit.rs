@@ -30,11 +30,14 @@ const RESTING: usize = 160;
 const BURST_ROOM: usize = 512;
 const STANDING_TICKS: u32 = 20;
 const SILENT_TICKS: u32 = 4;
+/// In an overload, what larger batches save is spent on more orders.
+const OVERLOAD_WINDOW: Duration = Duration::from_millis(20);
 
 pub(super) struct ConcurrencyLimit {
     permits: Semaphore,
     /// For their group to leave, or for a permit.
     waiting: AtomicUsize,
+    overload_window: BatchWindow,
     control: Mutex<Control>,
     shed: Counter,
     bulkhead_full: Counter,
@@ -79,6 +82,7 @@ impl ConcurrencyLimit {
         Self {
             permits: Semaphore::new(FLOOR),
             waiting: AtomicUsize::new(0),
+            overload_window: BatchWindow::new(OVERLOAD_WINDOW..=OVERLOAD_WINDOW),
             control: Mutex::new(Control { cap: FLOOR, ceiling: usize::MAX, ..Control::default() }),
             shed: counter!("seckill_shed_total", "priority" => "l1"),
             bulkhead_full: counter!("seckill_dependency_calls_total", "dependency" => "order", "outcome" => "bulkhead_full"),
@@ -100,11 +104,14 @@ impl ConcurrencyLimit {
         Err(Reason::Overloaded)
     }
 
-    /// Waits for its group to leave the `window`, and then for a permit.
+    /// Waits for its group to leave the `window`, and then for a permit. In an overload the permit comes first: they come
+    /// back a few at a time, and purchases that left as each did would share no batch.
     pub(super) async fn acquire(&self, window: &BatchWindow, deadline: Deadline) -> Result<Permit<'_>, Reason> {
         self.check()?;
-        let _waiter = Waiter::join(&self.waiting);
-        window.wait().await;
+        let (waiter, is_overloaded) = (Waiter::join(&self.waiting), self.control.lock().is_overloaded());
+        if !is_overloaded {
+            window.wait().await;
+        }
         let permit = match self.permits.try_acquire() {
             Ok(permit) => Some(permit),
             // More than half of the time is kept for the call, or its timeout would not count against the breaker.
@@ -116,15 +123,20 @@ impl ConcurrencyLimit {
             self.shed.increment(1);
             return Err(Reason::Overloaded);
         }
-        Ok(Permit { limit: self, permit })
+        let permit = Permit { limit: self, permit };
+        drop(waiter);
+        if is_overloaded {
+            self.overload_window.wait().await;
+        }
+        Ok(permit)
     }
 
     /// Notes how long a reply took that no fault further in had delayed.
     pub(super) fn observe(&self, took: Duration, rule: &GuardRule) {
         let mut control = self.control.lock();
         // In an overload a high cap would only lengthen the queues further in.
-        let is_strict = control.wanted_ticks >= STANDING_TICKS && control.cap > RESTING;
-        let slow = Duration::from_millis(rule.breaker.slow_ms) * if is_strict { 3 } else { 5 } / 10;
+        let is_strict = control.is_overloaded() && control.cap > RESTING;
+        let slow = Duration::from_millis(rule.breaker.slow_ms) * if is_strict { 4 } else { 5 } / 10;
         if took > slow { control.seen.slow += 1 } else { control.seen.quick += 1 }
     }
 
@@ -142,6 +154,11 @@ impl ConcurrencyLimit {
 }
 
 impl Control {
+    /// Whether the queue is no burst.
+    fn is_overloaded(&self) -> bool {
+        self.wanted_ticks >= STANDING_TICKS
+    }
+
     /// How many may wait. At the bulkhead, nobody.
     fn room(&mut self) -> usize {
         self.seen.wanted = true;
@@ -170,7 +187,7 @@ impl Control {
             _ if !wanted && self.cap < RESTING && may_grow => 105,
             _ if !wanted || !may_grow || quick == 0 => 100,
             // Replies lag behind the cap, so only a burst is worth overshooting far for.
-            _ if self.wanted_ticks < STANDING_TICKS => 120,
+            _ if !self.is_overloaded() => 120,
             _ if pressure.backlog < 0.5 => 105,
             _ => 101,
         };
@@ -207,6 +224,8 @@ impl Drop for Waiter<'_> {
 
 #[cfg(test)]
 mod tests {
+    use futures_util::FutureExt;
+
     use super::*;
 
     const NONE: Pressure = Pressure { backlog: 0.0, queue_delay: 0.0 };
@@ -271,7 +290,7 @@ mod tests {
         let slow_replies = |cap, wanted_ticks| {
             let limit = ConcurrencyLimit::new();
             *limit.control.lock() = Control { cap, wanted_ticks, ..Control::default() };
-            for ms in [50, 80, 150] {
+            for ms in [50, 90, 150] {
                 limit.observe(Duration::from_millis(ms), &GuardRule::default());
             }
             limit.control.into_inner().seen.slow
@@ -290,6 +309,22 @@ mod tests {
             .for_each(|_| limit.adjust(&GuardRule { max_in_flight: 1_024, ..GuardRule::default() }, NONE));
         let cap = limit.control.lock().cap;
         assert_eq!(Vec::from_iter(std::iter::from_fn(join)).len(), cap + BURST_ROOM);
+    }
+
+    #[tokio::test]
+    async fn in_an_overload_a_purchase_holds_its_permit_while_it_waits_for_its_group() {
+        for (wanted_ticks, held) in [(0, 0), (STANDING_TICKS, 1)] {
+            let hour = Duration::from_secs(3_600);
+            let [window, overload_window] = [(); 2].map(|()| BatchWindow::new(hour..=hour));
+            for window in [&window, &overload_window] {
+                while window.wait().now_or_never().is_some() {}
+            }
+            let limit = ConcurrencyLimit { overload_window, ..ConcurrencyLimit::new() };
+            limit.control.lock().wanted_ticks = wanted_ticks;
+            let mut purchase = std::pin::pin!(limit.acquire(&window, Deadline::after(hour)));
+            assert!((&mut purchase).now_or_never().is_none());
+            assert_eq!((FLOOR - limit.permits.available_permits(), limit.waiting.load(Relaxed)), (held, 1 - held));
+        }
     }
 
     #[test]
