@@ -52,8 +52,9 @@ struct Watch {
     orders: Difference,
     oversold: bool,
     unrecorded: i64,
-    /// When it was last added up, and what its row then counted as sold.
-    added_up: Option<(Instant, i64)>,
+    added_up_at: Option<Instant>,
+    /// The units sold on which the sale's row, its ledger and its orders then agreed.
+    agreed_on: Option<i64>,
 }
 
 #[derive(Default)]
@@ -155,12 +156,12 @@ async fn add_up(stock: &Stock, rows: &[SaleRow], watches: &mut HashMap<SaleId, W
 async fn compare_orders(
     stock: &Stock,
     row: &SaleRow,
-    Sums { total, counted, sold }: Sums,
+    sums @ Sums { total, counted, sold }: Sums,
     ordered: Option<i64>,
     watch: &mut Watch,
 ) -> Result<(), CallError> {
     let sale = &row.sale_id;
-    watch.added_up = Some((Instant::now(), counted));
+    watch.note_sums(Instant::now(), sums, ordered);
     let differs = ordered.filter(|&ordered| ordered != sold).map(|ordered| [ordered, sold, total]);
     let persists = ordered.is_some() && watch.orders.persists(differs, ORDERS_PATIENCE);
     let unbacked = ordered.is_some_and(|ordered| ordered > sold && (persists || watch.orders.stubborn));
@@ -214,10 +215,14 @@ fn repairing(kind: &'static str, sale: &SaleId) {
 }
 
 impl Watch {
+    fn note_sums(&mut self, now: Instant, Sums { total, counted, sold }: Sums, ordered: Option<i64>) {
+        self.added_up_at = Some(now);
+        self.agreed_on = ordered.filter(|&ordered| ordered == sold && sold == counted && sold <= total);
+    }
+
     fn is_due(&self, sold: i64, now: Instant) -> bool {
-        let Some((at, sold_then)) = self.added_up else { return true };
-        let is_quiet = sold == sold_then && !self.oversold && self.orders.seen.is_none() && !self.orders.repaired;
-        let pace = if is_quiet { QUIET_UNITS_ADDED_A_SECOND } else { UNITS_ADDED_A_SECOND };
+        let Some(at) = self.added_up_at else { return true };
+        let pace = if self.agreed_on == Some(sold) { QUIET_UNITS_ADDED_A_SECOND } else { UNITS_ADDED_A_SECOND };
         now - at > ADD_UP_EVERY.max(Duration::from_secs((sold / pace).unsigned_abs()))
     }
 
@@ -247,17 +252,21 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_large_sale_is_added_up_ten_times_as_often_while_it_moves_or_its_books_differ() {
+    fn a_large_sale_is_added_up_ten_times_as_often_unless_its_books_were_seen_to_agree_and_it_has_not_moved() {
         let now = Instant::now();
-        let first_due = |watch: &Watch, sold| (0..).find(|&after| watch.is_due(sold, now + Duration::from_secs(after)));
-        let watch = |sold| Watch { added_up: Some((now, sold)), ..Watch::default() };
-        assert_eq!(first_due(&Watch::default(), 100_000), Some(0));
-        assert_eq!(first_due(&watch(2_000), 2_000), Some(5));
-        assert_eq!(first_due(&watch(100_000), 100_000), Some(201));
-        assert_eq!(first_due(&watch(99_999), 100_000), Some(21));
-        let mut differing = watch(100_000);
-        differing.orders.persists(Some([1, 2, 3]), ORDERS_PATIENCE);
-        assert_eq!(first_due(&differing, 100_000), Some(21));
+        let first_due = |[total, counted, sold]: [i64; 3], ordered, sold_now| {
+            let mut watch = Watch::default();
+            assert!(watch.is_due(sold_now, now));
+            watch.note_sums(now, Sums { total, counted, sold }, ordered);
+            (0..).find(|&after| watch.is_due(sold_now, now + Duration::from_secs(after))).unwrap()
+        };
+        const N: i64 = 100_000;
+        assert_eq!(first_due([2_000; 3], Some(2_000), 2_000), 5);
+        assert_eq!(first_due([N; 3], Some(N), N), 201);
+        assert_eq!(first_due([N; 3], Some(N), N + 1), 21);
+        for (sums, ordered) in [([N; 3], None), ([N; 3], Some(1)), ([1, N, N], Some(N)), ([N, N, 1], Some(1))] {
+            assert_eq!(first_due(sums, ordered, N), 21, "{sums:?} {ordered:?}");
+        }
     }
 
     #[test]
