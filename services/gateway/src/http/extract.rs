@@ -21,6 +21,8 @@ use crate::request_id::RequestId;
 pub(crate) struct Arrival {
     pub id: RequestId,
     pub is_purchase: bool,
+    /// It waited long to be read.
+    pub is_late: bool,
     pub at: Instant,
     pub deadline: Deadline,
     pub language: Language,

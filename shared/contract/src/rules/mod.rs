@@ -98,7 +98,7 @@ section! {
         /// Of the cores that the process may use.
         cpu_percent: u32 = 90,
         memory_mb: u32 = 1_024,
-        /// How long a ready task waits for its turn.
+        /// How long a new request waits for its turn.
         queue_delay_ms: u32 = 20,
     }
 }

@@ -16,6 +16,7 @@ pub use batch::BatchClient;
 pub use client::ServiceClient;
 pub use replicas::{Replicas, probe};
 pub use request_context::RequestContext;
+pub use request_queue::Late;
 pub use route_metrics::RouteMetrics;
 pub use server::{bind, serve};
 

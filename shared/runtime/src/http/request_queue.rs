@@ -9,7 +9,10 @@ use std::{
     io,
     ops::Range,
     pin::Pin,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     task::{Context, Poll, ready},
     time::Duration,
 };
@@ -33,6 +36,10 @@ const READS_PER_TURN: usize = 64;
 /// and cost half as much to answer. First come, first served, a queue that a stall had filled could take seconds to drain.
 const NEWEST_FIRST: Range<Duration> = Duration::from_millis(20)..Duration::from_millis(500);
 
+/// An extension of a request that waited for over 20 ms to be read.
+#[derive(Clone, Copy)]
+pub struct Late;
+
 /// One listener's queue. So the crowd on the buyers' port delays neither the operator nor the other services.
 pub(super) struct RequestQueue {
     reads_per_turn: usize,
@@ -44,14 +51,17 @@ struct State {
     /// Reads that may yet begin in this turn. Nobody waits while there are some.
     room: usize,
     is_turning: bool,
-    waiting: VecDeque<(Instant, oneshot::Sender<()>)>,
+    /// Each is told how long it waited.
+    waiting: VecDeque<(Instant, oneshot::Sender<Duration>)>,
 }
 
 /// A connection whose reads pass through a [`RequestQueue`].
 pub(super) struct Queued {
     stream: TcpStream,
     queue: Arc<RequestQueue>,
-    place: Option<oneshot::Receiver<()>>,
+    place: Option<oneshot::Receiver<Duration>>,
+    /// Whether what was last read is [`Late`].
+    pub is_late: Arc<AtomicBool>,
 }
 
 impl RequestQueue {
@@ -62,11 +72,11 @@ impl RequestQueue {
     }
 
     pub fn connection(self: &Arc<Self>, stream: TcpStream) -> Queued {
-        Queued { stream, queue: self.clone(), place: None }
+        Queued { stream, queue: self.clone(), place: None, is_late: Arc::default() }
     }
 
     /// A place to wait in, unless there is room.
-    fn join(self: &Arc<Self>) -> Option<oneshot::Receiver<()>> {
+    fn join(self: &Arc<Self>) -> Option<oneshot::Receiver<Duration>> {
         let mut state = self.state.lock();
         // Begun early, so that a replica that keeps up seldom runs out of room.
         if state.room <= self.reads_per_turn / 2 && !state.is_turning {
@@ -97,7 +107,7 @@ impl RequestQueue {
         let is_standing = longest_wait.is_some_and(|wait| NEWEST_FIRST.contains(&wait));
         let first = if is_standing { state.waiting.len() - count } else { 0 };
         // A connection may have closed meanwhile.
-        state.waiting.drain(first..first + count).for_each(|(_, call)| _ = call.send(()));
+        state.waiting.drain(first..first + count).for_each(|(since, call)| _ = call.send(now - since));
         state.room = self.reads_per_turn - count;
         state.is_turning = state.room == 0;
         state.is_turning
@@ -110,10 +120,9 @@ impl AsyncRead for Queued {
             ready!(self.stream.poll_read_ready(context))?;
             self.place = self.queue.join();
         }
-        if let Some(place) = &mut self.place {
-            let _ = ready!(place.poll_unpin(context));
-            self.place = None;
-        }
+        let waited = self.place.as_mut().map_or(Poll::Ready(Ok(Duration::ZERO)), |place| place.poll_unpin(context));
+        self.is_late.store(ready!(waited).is_ok_and(|waited| waited > NEWEST_FIRST.start), Relaxed);
+        self.place = None;
         Pin::new(&mut self.stream).poll_read(context, into)
     }
 }
@@ -134,6 +143,11 @@ impl AsyncWrite for Queued {
 
 #[cfg(test)]
 mod tests {
+    use tokio::{
+        io::{AsyncReadExt, AsyncWriteExt},
+        net::TcpListener,
+    };
+
     use super::*;
 
     fn queue() -> Arc<RequestQueue> {
@@ -160,6 +174,27 @@ mod tests {
         assert!(meanwhile <= 22 * READS_PER_TURN, "{meanwhile}");
         futures_util::future::try_join_all(crowd).await.unwrap();
         assert_eq!(*reads.lock(), 100 * READS_PER_TURN);
+    }
+
+    #[tokio::test]
+    async fn a_request_is_late_for_its_own_wait_and_not_for_the_one_before_it() {
+        let (queue, listener) = (queue(), TcpListener::bind("127.0.0.1:0").await.unwrap());
+        let mut client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+        let mut connection = queue.connection(listener.accept().await.unwrap().0);
+        for (waited_ms, is_late) in [(Some(21), true), (None, false), (Some(20), false)] {
+            *queue.state.lock() =
+                State { room: waited_ms.is_none().into(), is_turning: true, waiting: VecDeque::new() };
+            client.write_u8(7).await.unwrap();
+            connection.stream.readable().await.unwrap();
+            if let Some(waited) = waited_ms.map(Duration::from_millis) {
+                assert!(connection.read_u8().now_or_never().is_none());
+                let since = queue.state.lock().waiting[0].0;
+                queue.let_some_in(since + waited);
+            }
+            // A short read, as that of a request is.
+            assert_eq!(connection.read(&mut [0; 2]).await.unwrap(), 1);
+            assert_eq!(connection.is_late.load(Relaxed), is_late, "after {waited_ms:?} ms");
+        }
     }
 
     #[tokio::test]

@@ -25,7 +25,10 @@ use tokio::{
     time::timeout,
 };
 
-use super::{connection_limit, request_queue::RequestQueue};
+use super::{
+    connection_limit,
+    request_queue::{Late, RequestQueue},
+};
 use crate::{ServiceContext, tasks::TaskGroup};
 
 /// A connection is closed if it takes longer than this to send a request's head, idle time included.
@@ -92,8 +95,12 @@ where
             // Fails only on a connection that is gone already.
             let _ = stream.set_nodelay(true);
             let (handler, ending, is_ending) = (handler.clone(), ending.clone(), is_ending.clone());
-            let draining = is_ending.clone();
-            let service = service_fn(move |request| {
+            let stream = queue.connection(stream);
+            let (draining, is_late) = (is_ending.clone(), stream.is_late.clone());
+            let service = service_fn(move |mut request: Request<_>| {
+                if is_late.load(SeqCst) {
+                    request.extensions_mut().insert(Late);
+                }
                 let is_last = draining.load(SeqCst);
                 handler(request, peer).map(move |mut response| {
                     if is_last {
@@ -102,7 +109,7 @@ where
                     Ok::<_, Infallible>(response)
                 })
             });
-            let connection = http.serve_connection(TokioIo::new(queue.connection(stream)), service);
+            let connection = http.serve_connection(TokioIo::new(stream), service);
             tasks.spawn(async move {
                 let (mut connection, mut cancelled) = (pin!(connection), pin!(ending.cancelled()));
                 // Polling the token takes a lock, and once is enough for it to wake this task.

@@ -160,14 +160,17 @@ fn room(priority: Priority, cap: u32) -> u32 {
     (cap * tenths).div_ceil(10)
 }
 
+/// A delay, as a multiple of the rule's.
+fn delays(delay: Duration, rule: &rules::Overload) -> f64 {
+    delay.as_secs_f64() * 1e3 / f64::from(rule.queue_delay_ms)
+}
+
 /// A busy CPU alone sheds only L3: a replica that keeps up is not overloaded, however hard it works.
 fn level(load: &Load, rule: &rules::Overload) -> u8 {
-    let passed = |value: f64, threshold: u32, steps: &[f64]| {
-        steps.iter().map(|step| u8::from(value > f64::from(threshold) * step)).sum::<u8>()
-    };
-    passed(load.cpu_percent, rule.cpu_percent, &[1.0])
-        .max(passed(load.memory_bytes as f64 / 1_048_576.0, rule.memory_mb, &[1.0, 1.1, 1.2]))
-        .max(passed(load.queue_delay.as_secs_f64() * 1e3, rule.queue_delay_ms, &[1.0, 2.0, L1_DELAYS]))
+    let passed = |times: f64, steps: &[f64]| steps.iter().map(|&step| u8::from(times > step)).sum::<u8>();
+    passed(load.cpu_percent / f64::from(rule.cpu_percent), &[1.0])
+        .max(passed(load.memory_bytes as f64 / 1_048_576.0 / f64::from(rule.memory_mb), &[1.0, 1.1, 1.2]))
+        .max(passed(delays(load.queue_delay, rule), &[1.0, 2.0, L1_DELAYS]))
 }
 
 /// The share of L1 that is taken on. Only a lack of memory takes it all: a gateway that is busy with refusals must still
@@ -176,8 +179,8 @@ fn share(load: &Load, rule: &rules::Overload) -> u32 {
     if level(&Load { queue_delay: Duration::ZERO, ..*load }, rule) == 3 {
         return 0;
     }
-    let delays = load.queue_delay.as_secs_f64() * 1e3 / f64::from(rule.queue_delay_ms);
-    (f64::from(WHOLE) * (L1_DELAYS / delays).powi(4)).clamp(f64::from(WHOLE / 10), WHOLE.into()) as u32
+    (f64::from(WHOLE) * (L1_DELAYS / delays(load.queue_delay, rule)).powi(4)).clamp(f64::from(WHOLE / 10), WHOLE.into())
+        as u32
 }
 
 async fn watch(shedder: Arc<Inner>, mut probe: Probe) {
@@ -197,7 +200,7 @@ async fn watch(shedder: Arc<Inner>, mut probe: Probe) {
         if level >= held || now >= held_until {
             (held, held_until) = (level, now + HOLD);
         }
-        if load.task_delay.as_millis() > rules.overload.queue_delay_ms.into() {
+        if delays(load.task_delay, &rules.overload) > 1.0 {
             behind_until = now + HOLD;
         }
         shedder.level.store(held, Relaxed);

@@ -116,7 +116,7 @@ impl Purchases {
     /// Refuses what steps 4 and 7 would, so that an overload costs no more than a limit does.
     pub(super) fn check_known_overload(&self, purchase: &Purchase) -> Result<(), Refused> {
         self.load_shedder.check(Priority::L1, purchase.arrival.id.number).at(Step::Shedding)?;
-        self.concurrency_limit().map_or(Ok(()), ConcurrencyLimit::check).at(Step::Shedding)
+        self.concurrency_limit().map_or(Ok(()), |limit| limit.check(purchase.arrival.is_late)).at(Step::Shedding)
     }
 
     pub(super) fn check_erased(&self, purchase: &Purchase) -> Result<(), Refused> {
@@ -154,7 +154,11 @@ impl Purchases {
             self.window.wait().await;
             return Ok(None);
         };
-        limit.acquire(&self.window, purchase.arrival.deadline).await.map(Some).at(Step::Shedding)
+        limit
+            .acquire(&self.window, purchase.arrival.is_late, purchase.arrival.deadline)
+            .await
+            .map(Some)
+            .at(Step::Shedding)
     }
 
     pub(super) async fn check_captcha(&self, purchase: &Purchase<'_>) -> Result<Captcha, Refused> {

@@ -2,10 +2,13 @@
 //! `503` rather than opening the slow-call breaker on all of them.
 //!
 //! Purchases in flight have a cap that follows the replies: cut while over a tenth are slow, raised while all are quick
-//! and permits are wanted. It is also cut under [`Pressure`] from either side.
+//! and permits are wanted. Kafka's backlog cuts it too: accepting is quicker than confirming, and would otherwise
+//! take the back end's time from it.
 //!
 //! A burst waits here for its turn. A queue that stands for a second, or overflows, is no burst. It is kept short, and
-//! whoever finds it full is refused at once.
+//! whoever finds it full is refused at once. So is a purchase that waited to be read: a gateway that is short of CPU
+//! then catches up on refusals, and sells at its full rate as soon as it has.
+//!
 //! The cap has a floor, so an order service that is slow at any load still opens its breaker.
 
 use std::{
@@ -49,15 +52,6 @@ pub(super) struct Permit<'a> {
     permit: Option<SemaphorePermit<'a>>,
 }
 
-/// What else holds the cap down. Each is 1 where it begins to cut it, and slows its growth well before that.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Pressure {
-    /// Accepting is quicker than confirming, and would otherwise take the back end's time from it.
-    pub backlog: f64,
-    /// A purchase costs this gateway more than a refusal does, and both cost more when thousands wait to be read.
-    pub queue_delay: f64,
-}
-
 #[derive(Default)]
 struct Control {
     cap: usize,
@@ -90,25 +84,37 @@ impl ConcurrencyLimit {
     }
 
     /// Refuses if there is no place, not even in the queue.
-    pub(super) fn check(&self) -> Result<(), Reason> {
-        let Some(queued) = self.waiting.load(Relaxed).checked_sub(self.permits.available_permits()) else {
-            return Ok(());
+    pub(super) fn check(&self, is_late: bool) -> Result<(), Reason> {
+        self.admit(&mut self.control.lock(), is_late)
+    }
+
+    fn admit(&self, control: &mut Control, is_late: bool) -> Result<(), Reason> {
+        let queued = self.waiting.load(Relaxed).checked_sub(self.permits.available_permits());
+        let refusals = match queued.map(|queued| (queued, control.room())) {
+            Some((queued, room)) if queued >= room => {
+                control.wanted_ticks = control.wanted_ticks.max(STANDING_TICKS);
+                if room == 0 { &self.bulkhead_full } else { &self.shed }
+            }
+            _ if is_late && control.is_overloaded() => &self.shed,
+            _ => return Ok(()),
         };
-        let mut control = self.control.lock();
-        let room = control.room();
-        if queued < room {
-            return Ok(());
-        }
-        control.wanted_ticks = control.wanted_ticks.max(STANDING_TICKS);
-        if room == 0 { &self.bulkhead_full } else { &self.shed }.increment(1);
+        refusals.increment(1);
         Err(Reason::Overloaded)
     }
 
     /// Waits for its group to leave the `window`, and then for a permit. In an overload the permit comes first: they come
     /// back a few at a time, and purchases that left as each did would share no batch.
-    pub(super) async fn acquire(&self, window: &BatchWindow, deadline: Deadline) -> Result<Permit<'_>, Reason> {
-        self.check()?;
-        let (waiter, is_overloaded) = (Waiter::join(&self.waiting), self.control.lock().is_overloaded());
+    pub(super) async fn acquire(
+        &self,
+        window: &BatchWindow,
+        is_late: bool,
+        deadline: Deadline,
+    ) -> Result<Permit<'_>, Reason> {
+        let (waiter, is_overloaded) = {
+            let mut control = self.control.lock();
+            self.admit(&mut control, is_late)?;
+            (Waiter::join(&self.waiting), control.is_overloaded())
+        };
         if !is_overloaded {
             window.wait().await;
         }
@@ -140,12 +146,12 @@ impl ConcurrencyLimit {
         if took > slow { control.seen.slow += 1 } else { control.seen.quick += 1 }
     }
 
-    /// To be called once a [`TICK`].
-    pub fn adjust(&self, rule: &GuardRule, pressure: Pressure) {
+    /// To be called once a [`TICK`]. `backlog` is a share of the rules' limit on it.
+    pub fn adjust(&self, rule: &GuardRule, backlog: f64) {
         let mut control = self.control.lock();
         control.seen.wanted |= self.waiting.load(Relaxed) > self.permits.available_permits();
         let existing = control.cap + control.surplus;
-        control.tick(rule.max_in_flight as usize, pressure);
+        control.tick(rule.max_in_flight as usize, backlog);
         gauge!("seckill_concurrency_limit").set(control.cap as f64);
         self.permits.add_permits(control.cap.saturating_sub(existing));
         let surplus = existing.saturating_sub(control.cap);
@@ -162,33 +168,31 @@ impl Control {
     /// How many may wait. At the bulkhead, nobody.
     fn room(&mut self) -> usize {
         self.seen.wanted = true;
-        match self.wanted_ticks {
+        match () {
             _ if self.cap >= self.ceiling => 0,
-            ..STANDING_TICKS => BURST_ROOM,
-            _ => self.cap / 4,
+            _ if self.is_overloaded() => self.cap / 4,
+            _ => BURST_ROOM,
         }
     }
 
-    fn tick(&mut self, ceiling: usize, pressure: Pressure) {
+    fn tick(&mut self, ceiling: usize, backlog: f64) {
         let Seen { quick, slow, wanted } = std::mem::take(&mut self.seen);
         // Counted down as slowly as up, so that a lull in an overload does not make room for another burst.
         self.wanted_ticks =
             self.wanted_ticks.saturating_add_signed(if wanted { 1 } else { -1 }).min(2 * STANDING_TICKS);
         self.silent_ticks = if wanted && quick + slow == 0 { self.silent_ticks.saturating_add(1) } else { 0 };
-        let may_grow = slow == 0 && pressure.queue_delay < 0.25;
         let percent = match () {
             _ if 10 * slow > quick + slow => 85,
             // A buried service still answers. A silent one waits for something, and its fallback needs the permits.
             _ if self.silent_ticks >= SILENT_TICKS => 200,
-            _ if pressure.queue_delay > 1.0 => 90,
             // Gently, since the backlog is measured only once a second.
-            _ if pressure.backlog > 1.0 => 98,
+            _ if backlog > 1.0 => 98,
             _ if !wanted && self.cap > RESTING => 99,
-            _ if !wanted && self.cap < RESTING && may_grow => 105,
-            _ if !wanted || !may_grow || quick == 0 => 100,
+            _ if !wanted && self.cap < RESTING && slow == 0 => 105,
+            _ if !wanted || slow > 0 || quick == 0 => 100,
             // Replies lag behind the cap, so only a burst is worth overshooting far for.
             _ if !self.is_overloaded() => 120,
-            _ if pressure.backlog < 0.5 => 105,
+            _ if backlog < 0.5 => 105,
             _ => 101,
         };
         // Rounded away from the old cap, so that a small step moves a small one.
@@ -228,14 +232,14 @@ mod tests {
 
     use super::*;
 
-    const NONE: Pressure = Pressure { backlog: 0.0, queue_delay: 0.0 };
+    const NONE: f64 = 0.0;
     const QUICK: Seen = Seen { quick: 9, slow: 0, wanted: true };
     const SILENT: Seen = Seen { quick: 0, ..QUICK };
 
-    fn after(control: &mut Control, ticks: u32, pressure: Pressure, seen: impl Fn(usize) -> Seen) -> usize {
+    fn after(control: &mut Control, ticks: u32, backlog: f64, seen: impl Fn(usize) -> Seen) -> usize {
         for _ in 0..ticks {
             control.seen = seen(control.cap);
-            control.tick(1_024, pressure);
+            control.tick(1_024, backlog);
         }
         control.cap
     }
@@ -259,22 +263,30 @@ mod tests {
     }
 
     #[test]
-    fn pressure_closes_the_cap_however_quick_the_replies_but_not_against_silence() {
-        for pressure in [Pressure { backlog: 1.1, ..NONE }, Pressure { queue_delay: 1.1, ..NONE }] {
-            let mut control = Control::default();
-            assert_eq!(after(&mut control, 40, NONE, |_| QUICK), 1_024);
-            assert_eq!(after(&mut control, 150, pressure, |_| QUICK), FLOOR);
-            assert_eq!(after(&mut control, 8, pressure, |_| SILENT), 1_024);
-        }
+    fn a_backlog_closes_the_cap_however_quick_the_replies_but_not_against_silence() {
+        let mut control = Control::default();
+        assert_eq!(after(&mut control, 40, NONE, |_| QUICK), 1_024);
+        assert_eq!(after(&mut control, 150, 1.1, |_| QUICK), FLOOR);
+        assert_eq!(after(&mut control, 8, 1.1, |_| SILENT), 1_024);
     }
 
     #[test]
-    fn in_an_overload_the_cap_grows_slowly_as_the_backlog_nears_its_limit_and_not_at_all_while_requests_queue() {
-        let grown = |pressure| {
-            after(&mut Control { cap: 200, wanted_ticks: STANDING_TICKS, ..Control::default() }, 1, pressure, |_| QUICK)
+    fn in_an_overload_the_cap_grows_slowly_as_the_backlog_nears_its_limit() {
+        let grown = |backlog| {
+            after(&mut Control { cap: 200, wanted_ticks: STANDING_TICKS, ..Control::default() }, 1, backlog, |_| QUICK)
         };
-        let near = [Pressure { backlog: 0.6, ..NONE }, Pressure { queue_delay: 0.6, ..NONE }];
-        assert_eq!([NONE, near[0], near[1]].map(grown), [210, 202, 200]);
+        assert_eq!([NONE, 0.6].map(grown), [210, 202]);
+    }
+
+    #[test]
+    fn a_late_purchase_is_refused_only_in_an_overload_and_does_not_prolong_it() {
+        let limit = ConcurrencyLimit::new();
+        let passed = || [false, true].map(|is_late| limit.check(is_late).is_ok());
+        assert_eq!(passed(), [true, true]);
+        limit.control.lock().wanted_ticks = STANDING_TICKS;
+        assert_eq!(passed(), [true, false]);
+        limit.adjust(&GuardRule::default(), NONE);
+        assert_eq!(passed(), [true, true]);
     }
 
     #[test]
@@ -302,7 +314,7 @@ mod tests {
     #[test]
     fn a_queue_that_overflows_is_kept_short_at_once_and_a_burst_has_room_again_after_a_quiet_second() {
         let limit = ConcurrencyLimit::new();
-        let join = || limit.check().ok().map(|()| Waiter::join(&limit.waiting));
+        let join = || limit.check(false).ok().map(|()| Waiter::join(&limit.waiting));
         assert_eq!(Vec::from_iter(std::iter::from_fn(join)).len(), FLOOR + BURST_ROOM);
         assert_eq!(Vec::from_iter(std::iter::from_fn(join)).len(), FLOOR + FLOOR / 4);
         (0..STANDING_TICKS)
@@ -321,7 +333,7 @@ mod tests {
             }
             let limit = ConcurrencyLimit { overload_window, ..ConcurrencyLimit::new() };
             limit.control.lock().wanted_ticks = wanted_ticks;
-            let mut purchase = std::pin::pin!(limit.acquire(&window, Deadline::after(hour)));
+            let mut purchase = std::pin::pin!(limit.acquire(&window, false, Deadline::after(hour)));
             assert!((&mut purchase).now_or_never().is_none());
             assert_eq!((FLOOR - limit.permits.available_permits(), limit.waiting.load(Relaxed)), (held, 1 - held));
         }

@@ -27,7 +27,7 @@ use seckill_runtime::{
 
 pub(super) use self::layers::{EarlyRefusals, LogRefusals};
 use self::{
-    concurrency_limit::{ConcurrencyLimit, Pressure},
+    concurrency_limit::ConcurrencyLimit,
     entrants::{Entrant, Entrants},
 };
 use super::{captcha::Captchas, degradation::Degradation, limits::Limits, sampling::Sampler};
@@ -148,13 +148,10 @@ impl Purchases {
         self.check_known_overload(&purchase)
     }
 
-    fn pressure(&self) -> Pressure {
+    fn backlog(&self) -> f64 {
         let rules = self.rules.current();
         let backlog = self.catalog.snapshot().filter(|_| rules.adaptive.cut > 0.0).map_or(0, |it| it.backlog);
-        Pressure {
-            backlog: backlog as f64 / rules.adaptive.max_backlog.max(1) as f64,
-            queue_delay: self.load_shedder.queue_delay().as_secs_f64() * 1e3 / f64::from(rules.overload.queue_delay_ms),
-        }
+        backlog as f64 / rules.adaptive.max_backlog.max(1) as f64
     }
 
     #[expect(clippy::too_many_arguments, reason = "it is where all the protections meet")]
@@ -191,7 +188,7 @@ impl Purchases {
             decisions: decisions.clone(),
         });
         context.tasks.every(concurrency_limit::TICK, purchases.clone(), |purchases| async move {
-            purchases.concurrency_limit.adjust(&purchases.rules.current().guards.order, purchases.pressure());
+            purchases.concurrency_limit.adjust(&purchases.rules.current().guards.order, purchases.backlog());
         });
         purchases
     }

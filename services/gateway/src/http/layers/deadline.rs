@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use seckill_runtime::http::Late;
 use tokio::time::Instant;
 
 use super::{Arrived, request_id::Identified};
@@ -16,6 +17,7 @@ pub(crate) fn set_deadline<B>(timeout: impl Fn() -> Duration + Clone) -> impl Fn
     move |Identified { id, is_purchase, request }| {
         let (at, timeout) = (Instant::now(), timeout());
         let deadline = (at + timeout - REPLY_MARGIN.min(timeout / 10)).into();
-        Arrived { arrival: Arrival { id, is_purchase, at, deadline, language: language(request.headers()) }, request }
+        let (is_late, language) = (request.extensions().get::<Late>().is_some(), language(request.headers()));
+        Arrived { arrival: Arrival { id, is_purchase, is_late, at, deadline, language }, request }
     }
 }
