@@ -7,8 +7,9 @@ use anyhow::{Result, bail};
 
 use super::{
     GATEWAY, Results, Settings, Testbed,
-    figures::{each, number},
-    phase::{Phase, WATCH, audit, fastest_rate, offer},
+    figures::{Series, number},
+    overload::{Budget, Overload, Turn, Turns},
+    phase::{Phase, WATCH, fastest_rate, offer},
     programs::pin_process,
 };
 use crate::{
@@ -17,13 +18,6 @@ use crate::{
 };
 
 const FIRST_RATE: u32 = 2_000;
-
-struct Round {
-    /// The most that was confirmed in a second, at any load.
-    peak: f64,
-    /// Three times the peak, and the most that the gateway's core can offer.
-    overloads: [Phase; 2],
-}
 
 pub(super) async fn measure(settings: &Settings, results: &mut Results) -> Result<()> {
     let (duration, cores) = (settings.duration.unwrap_or(Duration::from_secs(30)), machine::cores()?);
@@ -35,22 +29,24 @@ pub(super) async fn measure(settings: &Settings, results: &mut Results) -> Resul
         rounds.push(round?);
     }
 
-    let peak = each(&rounds, |round| round.peak);
+    let peak = Series::from_iter(rounds.iter().flatten().map(|turn| turn.peak.sustained()));
     results.detail("Back end on one core: confirmed at its peak", &peak, "/s");
     for (index, how) in ["three times its peak", "the most that can be offered"].into_iter().enumerate() {
-        let of = |figure: fn(&Phase) -> f64| each(&rounds, |round| figure(&round.overloads[index]));
-        let (path, kept) = (format!("Back end on one core, {how}"), of(|phase| 100.0 * phase.goodput()).over(&peak));
+        let overload = Overload { rounds: rounds.iter().map(Vec::as_slice).collect(), index };
+        let (kept, of) = (overload.kept(), |figure: fn(&Phase) -> f64| overload.each(figure));
+        let path = format!("Back end on one core, {how}");
         let measured = format!("{} of {}/s offered", kept.show("%"), number(of(|phase| phase.offered).median()));
         results.target(&path, "90% of the peak is confirmed", measured, kept.median() >= 90.0);
         let p99 = of(|phase| phase.load.accepted_latency.p99_ms);
         results.target(&path, "Accepted p99 under 250 ms", p99.show(" ms"), p99.median() < 250.0);
         results.detail(format!("{path}: accepted p90"), &of(|phase| phase.load.accepted_latency.p90_ms), " ms");
         results.detail(format!("{path}: the gateway's core was busy"), &of(|phase| 100.0 * front_busy(phase)), "%");
+        overload.report_ceiling(&path, front_core, results);
     }
     Ok(())
 }
 
-async fn round(rate: Option<u32>, duration: Duration, front: u32, back: u32) -> Result<Round> {
+async fn round(rate: Option<u32>, duration: Duration, front: u32, back: u32) -> Result<Vec<Turn>> {
     let testbed = Testbed::start(&[("SECKILL_THREADS", "1")]).await?;
     for name in testbed.names() {
         pin_process(testbed.pid(name)?, &[back]).await?;
@@ -65,20 +61,22 @@ async fn round(rate: Option<u32>, duration: Duration, front: u32, back: u32) -> 
     let (stepper, part) = (Stepper::new(&testbed.deployment, WATCH)?, |n| (duration / n).max(Duration::from_secs(1)));
     testbed.admin.patch_rules(&limits_raised()).await?;
     offer(&testbed, &stepper, rate.unwrap_or(FIRST_RATE).into(), part(10)).await?;
+    let searches = rate.is_none();
     let rate = match rate {
         Some(rate) => rate,
         None => fastest_rate(&stepper, 2 * FIRST_RATE, part(15)).await?,
     };
-    let run = async |rate| {
-        stepper.recover().await?;
-        let (phase, record) = offer(&testbed, &stepper, rate, duration).await?;
-        audit(&testbed, &record).await.map(|()| phase)
+    let turns = Turns { testbed: &testbed, stepper: &stepper, duration, searches };
+    let overloads = async |peak: f64| {
+        let thrice = turns.offer(3.0 * peak).await?;
+        let most = turns.offer(thrice.offered / front_busy(&thrice).min(1.0)).await?;
+        Ok([thrice, most])
     };
-    // The search stops where latency grows, which is short of the peak.
-    let peak = run(1.5 * f64::from(rate)).await?.goodput();
-    let thrice = run(3.0 * peak).await?;
-    let most = run(thrice.offered / front_busy(&thrice).min(1.0)).await?;
-    Ok(Round { peak: peak.max(thrice.goodput()).max(most.goodput()), overloads: [thrice, most] })
+    turns.take(rate.into(), overloads).await
+}
+
+fn front_core(peak: &Phase) -> Budget {
+    Budget { cpu_seconds: peak.seconds, per_order: peak.cpu_per_order_in(&[GATEWAY]) }
 }
 
 /// The share of its time for which the gateway's core was busy.

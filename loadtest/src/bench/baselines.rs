@@ -1,21 +1,29 @@
-//! The two servers that refusals are held against. Each runs on one core of this machine until it is dropped.
+//! The servers that refusals are held against. Each runs on one core of this machine until it is dropped.
 
-use std::{convert::Infallible, fs, net::TcpListener, path::Path, time::Duration};
+use std::{convert::Infallible, fs, future::ready, net::TcpListener, path::Path, rc::Rc, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use bytes::Bytes;
-use http::{HeaderValue, Response, header::CONTENT_TYPE};
+use http::{HeaderValue, Request, Response, header::CONTENT_TYPE};
 use http_body_util::Full;
-use hyper::{server::conn::http1, service::service_fn};
-use hyper_util::rt::TokioIo;
-use tokio::{net::TcpStream, process::Child, sync::oneshot, time::sleep};
+use hyper::{body::Incoming, server::conn::http1, service::service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::{
+    net::TcpStream,
+    process::Child,
+    sync::oneshot,
+    task::{LocalSet, spawn_local},
+    time::sleep,
+};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::programs::{on_core, pin_thread};
+use super::{
+    bare_refusal::BareRefusal,
+    programs::{on_core, pin_thread},
+};
 use crate::machine;
 
-/// hyper, giving every request one fixed answer: the most that any server built on it could do.
-pub(super) struct DoNothing {
+pub(super) struct Hyper {
     pub url: String,
     pub thread: u32,
     _stop: DropGuard,
@@ -27,8 +35,27 @@ pub(super) struct Nginx {
     _process: Child,
 }
 
-impl DoNothing {
-    pub async fn start(core: u32) -> Result<Self> {
+impl Hyper {
+    /// Gives every request one fixed answer: the most that any server built on hyper could do.
+    pub async fn doing_nothing(core: u32) -> Result<Self> {
+        const BODY: &[u8] =
+            br#"{"code":200,"reason":"none","message":"This server does nothing at all.","requestId":""}"#;
+        Self::start(core, http1::Builder::new(), |_| {
+            let mut response = Response::new(Full::new(Bytes::from_static(BODY)));
+            response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+            response
+        })
+        .await
+    }
+
+    /// Gives every request a [`BareRefusal`], and like the gateway does not wait for ever for one.
+    pub async fn refusing(core: u32, secret: &str) -> Result<Self> {
+        let (mut http, refusal) = (http1::Builder::new(), BareRefusal::new(secret));
+        http.timer(TokioTimer::new()).header_read_timeout(Duration::from_secs(15));
+        Self::start(core, http, move |request| refusal.answer(request.into_parts().0.headers)).await
+    }
+
+    async fn start(core: u32, http: http1::Builder, answer: impl Answer + Send) -> Result<Self> {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?.into_std()?;
         let url = format!("http://{}", listener.local_addr()?);
         let (stop, (tell, told)) = (CancellationToken::new(), oneshot::channel());
@@ -36,7 +63,7 @@ impl DoNothing {
         std::thread::spawn(move || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
             let _ = tell.send(machine::this_thread());
-            runtime.block_on(stopped.run_until_cancelled(answer(listener))).transpose()
+            LocalSet::new().block_on(&runtime, stopped.run_until_cancelled(serve(listener, http, answer))).transpose()
         });
         let thread = told.await??;
         pin_thread(thread, core).await?;
@@ -44,18 +71,17 @@ impl DoNothing {
     }
 }
 
-async fn answer(listener: TcpListener) -> Result<()> {
-    const BODY: &[u8] = br#"{"code":200,"reason":"none","message":"This server does nothing at all.","requestId":""}"#;
-    let listener = tokio::net::TcpListener::from_std(listener)?;
+trait Answer: Fn(Request<Incoming>) -> Response<Full<Bytes>> + 'static {}
+
+impl<F: Fn(Request<Incoming>) -> Response<Full<Bytes>> + 'static> Answer for F {}
+
+async fn serve(listener: TcpListener, mut http: http1::Builder, answer: impl Answer) -> Result<()> {
+    let (listener, answer) = (tokio::net::TcpListener::from_std(listener)?, Rc::new(answer));
     loop {
-        let (stream, _) = listener.accept().await?;
+        let ((stream, _), answer) = (listener.accept().await?, answer.clone());
         let _ = stream.set_nodelay(true);
-        let service = service_fn(|_| async {
-            let mut response = Response::new(Full::new(Bytes::from_static(BODY)));
-            response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-            Ok::<_, Infallible>(response)
-        });
-        tokio::spawn(http1::Builder::new().writev(false).serve_connection(TokioIo::new(stream), service));
+        let service = service_fn(move |request| ready(Ok::<_, Infallible>(answer(request))));
+        spawn_local(http.writev(false).serve_connection(TokioIo::new(stream), service));
     }
 }
 

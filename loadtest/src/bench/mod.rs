@@ -4,6 +4,7 @@
 //! intended ones, or whose audit fails, gives an error and no figure.
 
 mod back_end;
+mod bare_refusal;
 mod baselines;
 mod checkout;
 mod draws;
@@ -11,6 +12,7 @@ mod figures;
 mod history;
 mod memory;
 mod orders;
+mod overload;
 mod pgbench;
 mod phase;
 mod programs;

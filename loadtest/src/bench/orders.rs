@@ -4,10 +4,12 @@ use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::Result;
 use seckill_contract::rules::Dependency;
+use sqlx::{Connection, PgConnection};
 
 use super::{
-    GATEWAY, Results, SERVICES, STORES, Settings, Testbed,
+    Results, SERVICES, STORES, Settings, Testbed,
     figures::{Series, each, number},
+    overload::{Budget, Overload, Turn, Turns},
     pgbench::{HOT_ROW, Pgbench, SKIP_LOCKED},
     phase::{Phase, WATCH, audit, fastest_rate, offer},
 };
@@ -31,7 +33,7 @@ struct Round {
     /// How long each dependency kept its callers waiting at half the rate: p99, in milliseconds.
     waits: BTreeMap<String, f64>,
     /// Three times the rate: with the limits set to it, and with shedding alone.
-    overloads: [Phase; 2],
+    turns: Vec<Turn>,
 }
 
 pub(super) async fn measure(settings: &Settings, results: &mut Results) -> Result<()> {
@@ -61,6 +63,7 @@ async fn round(rate: Option<u32>, duration: Duration) -> Result<Round> {
     offer(&testbed, &stepper, rate.map_or(tuned, f64::from) / 2.0, part(10)).await?;
 
     // The search stops where latency grows, which is short of the peak. The sustained run counts only what is confirmed.
+    let searches = rate.is_none();
     let rate = match rate {
         Some(rate) => rate,
         None => fastest_rate(&stepper, tuned as u32, part(15)).await? * 5 / 4,
@@ -75,18 +78,24 @@ async fn round(rate: Option<u32>, duration: Duration) -> Result<Round> {
     let before = testbed.admin.overview().await?;
     let (half, _) = offer(&testbed, &stepper, full.sustained() / 2.0, duration).await?;
     let waits = Between(&before, &testbed.admin.overview().await?).dependency_p99();
+    // Otherwise the light load would pay for tidying up after the heavy ones.
+    let mut postgres = PgConnection::connect(&testbed.status.postgres_url).await?;
+    for statement in ["VACUUM ANALYZE", "CHECKPOINT"] {
+        sqlx::raw_sql(statement).execute(&mut postgres).await?;
+    }
     let (light, _) = offer(&testbed, &stepper, LIGHT.min(full.sustained()), part(2)).await?;
     // Time for the last orders' notices and points.
     tokio::time::sleep(part(3) / 2).await;
     let idle_cores = testbed.cores_used(&testbed.names(), part(3)).await?;
     run_baselines().await?;
-    // As long as the run that it is held against, or opening its connections and one vacuum would decide it.
-    let overload = || offer(&testbed, &stepper, full.sustained() * 3.0, duration);
-    let (limited, _) = testbed.admin.with_rules(&limits_at(full.sustained().ceil() as u32), overload()).await?;
-    stepper.recover().await?;
-    let (shed, _) = overload().await?;
+    let turns = Turns { testbed: &testbed, stepper: &stepper, duration, searches };
+    let overloads = async |peak: f64| {
+        let limited = testbed.admin.with_rules(&limits_at(peak.ceil() as u32), turns.offer(3.0 * peak)).await?;
+        Ok([limited, turns.offer(3.0 * peak).await?])
+    };
+    let turns = turns.take(full.sustained(), overloads).await?;
     let clients = [hot_row.clients, skip_locked.clients];
-    Ok(Round { baselines, clients, idle_cores, light, full, half, waits, overloads: [limited, shed] })
+    Ok(Round { baselines, clients, idle_cores, light, full, half, waits, turns })
 }
 
 fn judge(rounds: &[Round], duration: Duration, cores: f64, results: &mut Results) {
@@ -150,16 +159,12 @@ fn judge(rounds: &[Round], duration: Duration, cores: f64, results: &mut Results
     }
 
     for (index, how) in ["limits set to capacity", "limits still raised"].into_iter().enumerate() {
-        let of = |figure: fn(&Phase) -> f64| each(rounds, |round| figure(&round.overloads[index]));
-        let kept = of(|phase| 100.0 * phase.goodput()).over(&sustained);
+        let overload = Overload { rounds: rounds.iter().map(|round| &*round.turns).collect(), index };
+        let (kept, of) = (overload.kept(), |figure: fn(&Phase) -> f64| overload.each(figure));
         let (path, slowest) = (format!("Three times capacity, {how}"), of(|phase| phase.load.latency.max_ms).max());
         results.target(&path, "70% of the peak is confirmed, in every round", kept.show("%"), kept.min() >= 70.0);
-        let refusal = each(rounds, |round| 1e6 * round.cpu_per_refusal(&round.overloads[index]));
-        results.detail(format!("{path}: the gateway's CPU a refusal"), &refusal, " µs");
-        let generator = of(|phase| 1e6 * phase.generator_cpu_per_request());
-        results.detail(format!("{path}: the generator's CPU a request"), &generator, " µs");
-        let ceiling = each(rounds, |round| 100.0 * round.ceiling(&round.overloads[index], cores));
-        results.detail(format!("{path}: the ceiling, at those costs"), &ceiling, "%");
+        results.detail(format!("{path}: offered"), &of(|phase| phase.offered), "/s");
+        overload.report_ceiling(&path, used_at_peak, results);
         results.detail(format!("{path}: accepted p99"), &of(|phase| phase.load.accepted_latency.p99_ms), " ms");
         let measured = format!("the slowest took {} ms", number(slowest));
         results.target(&path, "No purchase over 3 s", measured, slowest <= 3_000.0);
@@ -175,23 +180,13 @@ fn judge(rounds: &[Round], duration: Duration, cores: f64, results: &mut Results
         "Orders: one replica of each service, with a thread for every two cores. CPU is that of the services and \
          stores together. Purchase latency counts from when a \
          buyer was due. Click to `confirmed` runs from the gateway's receipt to the transaction that writes the order. \
-         The peak is the sustained rate."
+         Overloads take turns with the peak that they are held against."
             .to_owned(),
     );
 }
 
-impl Round {
-    /// What the gateway spent in an overload, beyond what its orders would have cost at the peak.
-    fn cpu_per_refusal(&self, overload: &Phase) -> f64 {
-        let on_orders = overload.load.accepted as f64 * self.full.cpu_per_order_in(&[GATEWAY]);
-        (overload.cpu_seconds[GATEWAY] - on_orders) / (overload.load.purchases - overload.load.accepted) as f64
-    }
-
-    /// The share of the peak that a perfect controller would keep: one that leaves no core idle, and sells at the
-    /// peak's cost with whatever the generator and the refusals leave.
-    fn ceiling(&self, overload: &Phase, cores: f64) -> f64 {
-        let refusal = self.cpu_per_refusal(overload);
-        let left = cores - overload.offered * (overload.generator_cpu_per_request() + refusal);
-        (left / (self.full.cpu_per_order() - refusal) / self.full.sustained()).min(1.0)
-    }
+/// Not the whole machine: what the peak left idle would raise the peak too, if it could be used.
+fn used_at_peak(peak: &Phase) -> Budget {
+    let cpu_seconds = peak.cpu_seconds.values().sum::<f64>() + peak.generator_cpu_seconds;
+    Budget { cpu_seconds, per_order: peak.cpu_per_order() }
 }

@@ -12,7 +12,7 @@ use tokio::time::sleep;
 
 use super::{
     Results, Settings, Testbed,
-    baselines::{DoNothing, Nginx},
+    baselines::{Hyper, Nginx},
     figures::{Series, each, number},
     programs::pin_process,
     wrk::{CONNECTIONS, Script, Wrk},
@@ -30,18 +30,20 @@ enum Subject {
     Nginx,
     SoldOut,
     Limited,
+    Bare,
     DoNothing,
     Unscripted,
 }
 
-const SUBJECTS: [Subject; 5] =
-    [Subject::Nginx, Subject::SoldOut, Subject::Limited, Subject::DoNothing, Subject::Unscripted];
+const SUBJECTS: [Subject; 6] =
+    [Subject::Nginx, Subject::SoldOut, Subject::Limited, Subject::Bare, Subject::DoNothing, Subject::Unscripted];
 
 struct Servers {
     testbed: Testbed,
     wrk: Wrk,
     nginx: Nginx,
-    do_nothing: DoNothing,
+    bare: Hyper,
+    do_nothing: Hyper,
 }
 
 struct Trial {
@@ -76,9 +78,11 @@ pub(super) async fn measure(settings: &Settings, results: &mut Results) -> Resul
     Ok(())
 }
 
-fn judge(trials: &[Vec<Trial>; 5], results: &mut Results) {
+fn judge(trials: &[Vec<Trial>; SUBJECTS.len()], results: &mut Results) {
     let of = |subject: Subject, figure: fn(&Trial) -> f64| each(&trials[subject as usize], figure);
     let ratio = |subject| -> Series { of(subject, |trial| trial.rate).over(&of(Subject::Nginx, |trial| trial.rate)) };
+    let cpu = |subject| of(subject, |trial| trial.cpu_micros).over(&of(Subject::DoNothing, |trial| trial.cpu_micros));
+    results.detail("Refusals: the floor under their CPU, against the do-nothing server's", &cpu(Subject::Bare), "×");
     for subject in [Subject::Limited, Subject::SoldOut] {
         let (rate, calls) = (of(subject, |trial| trial.rate), of(subject, |trial| trial.redis_calls_per_100));
         let (own, ceiling) = (ratio(subject), number(ratio(Subject::DoNothing).median()));
@@ -86,7 +90,7 @@ fn judge(trials: &[Vec<Trial>; 5], results: &mut Results) {
         let path = format!("Refused with `{}`", subject.refusal().unwrap_or_default());
         let target = "At least 1× nginx `limit_req`; the aim is 1.5×";
         results.target(format!("{path}, one core"), target, measured, own.median() >= 1.0);
-        let cpu = of(subject, |trial| trial.cpu_micros).over(&of(Subject::DoNothing, |trial| trial.cpu_micros));
+        let cpu = cpu(subject);
         results.target(
             format!("{path}: CPU"),
             "At most 1.15× the do-nothing server's",
@@ -122,7 +126,8 @@ impl Servers {
                 "endsAt": now + day, "payWithinSeconds": day.as_secs()});
             testbed.admin.put(&format!("/sales/{}", subject.sale()), &sale).await?;
         }
-        let do_nothing = DoNothing::start(server_core).await?;
+        let do_nothing = Hyper::doing_nothing(server_core).await?;
+        let bare = Hyper::refusing(server_core, &testbed.deployment.jwt_secret).await?;
         let nginx = Nginx::start(dir, server_core, ADMITTED, &do_nothing.url).await?;
         let wrk = Wrk::new(
             dir,
@@ -131,7 +136,7 @@ impl Servers {
             &[Subject::SoldOut.sale(), Subject::Limited.sale()],
             buyers,
         )?;
-        Ok(Self { testbed, wrk, nginx, do_nothing })
+        Ok(Self { testbed, wrk, nginx, bare, do_nothing })
     }
 
     /// Loads the server while wrk reads what it really answers, until that is the intended refusal. A cold order
@@ -173,6 +178,7 @@ impl Servers {
         match subject {
             Subject::Nginx => &self.nginx.url,
             Subject::SoldOut | Subject::Limited => &self.testbed.deployment.gateways[0],
+            Subject::Bare => &self.bare.url,
             Subject::DoNothing | Subject::Unscripted => &self.do_nothing.url,
         }
     }
@@ -181,6 +187,7 @@ impl Servers {
         match subject {
             Subject::Nginx => machine::cpu_seconds(self.nginx.pid),
             Subject::SoldOut | Subject::Limited => self.testbed.cpu_seconds(&["gateway-1", "redis-limits"]),
+            Subject::Bare => machine::thread_cpu_seconds(self.bare.thread),
             Subject::DoNothing | Subject::Unscripted => machine::thread_cpu_seconds(self.do_nothing.thread),
         }
     }
@@ -201,6 +208,7 @@ impl Subject {
             Self::Nginx => "nginx `limit_req`",
             Self::SoldOut => "Gateway, `sold_out`",
             Self::Limited => "Gateway, `429`",
+            Self::Bare => "hyper, with only a token check, a request id and a timer",
             Self::DoNothing => "Do-nothing hyper",
             Self::Unscripted => "Do-nothing hyper, wrk without a script",
         }
@@ -213,7 +221,7 @@ impl Subject {
     fn refusal(self) -> Option<&'static str> {
         match self {
             Self::Nginx | Self::Limited => Some("429 product_limit"),
-            Self::SoldOut => Some("409 sold_out"),
+            Self::SoldOut | Self::Bare => Some("409 sold_out"),
             Self::DoNothing | Self::Unscripted => None,
         }
     }
