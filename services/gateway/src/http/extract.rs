@@ -21,7 +21,7 @@ use crate::request_id::RequestId;
 pub(crate) struct Arrival {
     pub id: RequestId,
     pub is_purchase: bool,
-    /// It waited long to be read.
+    /// It waited longer than `overload.queueDelayMs` to be read.
     pub is_late: bool,
     pub at: Instant,
     pub deadline: Deadline,

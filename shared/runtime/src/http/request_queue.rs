@@ -36,7 +36,7 @@ const READS_PER_TURN: usize = 64;
 /// and cost half as much to answer. First come, first served, a queue that a stall had filled could take seconds to drain.
 const NEWEST_FIRST: Range<Duration> = Duration::from_millis(20)..Duration::from_millis(500);
 
-/// An extension of a request that waited for over 20 ms to be read.
+/// An extension of a request that waited longer than `overload.queueDelayMs` to be read.
 #[derive(Clone, Copy)]
 pub struct Late;
 
@@ -51,15 +51,15 @@ struct State {
     /// Reads that may yet begin in this turn. Nobody waits while there are some.
     room: usize,
     is_turning: bool,
-    /// Each is told how long it waited.
-    waiting: VecDeque<(Instant, oneshot::Sender<Duration>)>,
+    /// Each is told whether it is [`Late`].
+    waiting: VecDeque<(Instant, oneshot::Sender<bool>)>,
 }
 
 /// A connection whose reads pass through a [`RequestQueue`].
 pub(super) struct Queued {
     stream: TcpStream,
     queue: Arc<RequestQueue>,
-    place: Option<oneshot::Receiver<Duration>>,
+    place: Option<oneshot::Receiver<bool>>,
     /// Whether what was last read is [`Late`].
     pub is_late: Arc<AtomicBool>,
 }
@@ -76,7 +76,7 @@ impl RequestQueue {
     }
 
     /// A place to wait in, unless there is room.
-    fn join(self: &Arc<Self>) -> Option<oneshot::Receiver<Duration>> {
+    fn join(self: &Arc<Self>) -> Option<oneshot::Receiver<bool>> {
         let mut state = self.state.lock();
         // Begun early, so that a replica that keeps up seldom runs out of room.
         if state.room <= self.reads_per_turn / 2 && !state.is_turning {
@@ -106,8 +106,10 @@ impl RequestQueue {
         let count = state.waiting.len().min(self.reads_per_turn);
         let is_standing = longest_wait.is_some_and(|wait| NEWEST_FIRST.contains(&wait));
         let first = if is_standing { state.waiting.len() - count } else { 0 };
-        // A connection may have closed meanwhile.
-        state.waiting.drain(first..first + count).for_each(|(since, call)| _ = call.send(now - since));
+        for (since, call) in state.waiting.drain(first..first + count) {
+            // The connection may have closed meanwhile.
+            let _ = call.send(self.load_shedder.is_late(now - since));
+        }
         state.room = self.reads_per_turn - count;
         state.is_turning = state.room == 0;
         state.is_turning
@@ -120,8 +122,11 @@ impl AsyncRead for Queued {
             ready!(self.stream.poll_read_ready(context))?;
             self.place = self.queue.join();
         }
-        let waited = self.place.as_mut().map_or(Poll::Ready(Ok(Duration::ZERO)), |place| place.poll_unpin(context));
-        self.is_late.store(ready!(waited).is_ok_and(|waited| waited > NEWEST_FIRST.start), Relaxed);
+        let is_late = match &mut self.place {
+            Some(place) => ready!(place.poll_unpin(context)) == Ok(true),
+            None => false,
+        };
+        self.is_late.store(is_late, Relaxed);
         self.place = None;
         Pin::new(&mut self.stream).poll_read(context, into)
     }

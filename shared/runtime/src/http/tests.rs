@@ -1,6 +1,12 @@
 //! Batched calls and the accept loop, between a caller and a service on loopback.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use futures_util::future::join_all;
 use metrics_exporter_prometheus::PrometheusBuilder;
@@ -18,7 +24,7 @@ use tokio::{
     sync::Notify,
 };
 
-use super::{Api, BatchClient, Replicas, RequestContext, ServiceClient, bind};
+use super::{Api, BatchClient, Late, Replicas, RequestContext, ServiceClient, bind};
 use crate::ServiceContext;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -151,4 +157,30 @@ async fn a_connection_beyond_the_limit_is_refused_rather_than_left_waiting() {
     drop(idle);
     let served = async { while !get().await.starts_with("HTTP/1.0 200") {} };
     tokio::time::timeout(Duration::from_secs(60), served).await.expect("closed connections make room");
+}
+
+#[tokio::test]
+async fn the_end_of_a_crowd_reaches_its_handler_marked_as_late_and_a_lone_request_never() {
+    let listener = bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let (address, late) = (listener.local_addr().unwrap(), Arc::new(AtomicUsize::new(0)));
+    let seen = late.clone();
+    super::serve(&context("ours"), listener, move |request, _| {
+        seen.fetch_add(request.extensions().get::<Late>().is_some().into(), Relaxed);
+        std::thread::sleep(Duration::from_millis(1));
+        async { axum::response::Response::default() }
+    });
+    async fn get(stream: &mut TcpStream) {
+        stream.write_all(b"GET / HTTP/1.1\r\n\r\n").await.unwrap();
+        assert!(stream.read(&mut [0; 256]).await.unwrap() > 0);
+    }
+    let mut crowd = Vec::new();
+    for _ in 0..250 {
+        crowd.push(TcpStream::connect(address).await.unwrap());
+        get(crowd.last_mut().unwrap()).await;
+    }
+    assert_eq!(late.load(Relaxed), 0);
+
+    // One future sends them all, before the server has its turn.
+    tokio::task::unconstrained(join_all(crowd.iter_mut().map(get))).await;
+    assert!((1..crowd.len()).contains(&late.load(Relaxed)), "{late:?}");
 }

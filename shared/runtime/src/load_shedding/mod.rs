@@ -132,6 +132,11 @@ impl LoadShedder {
         self.0.is_busy.store(true, Relaxed);
     }
 
+    /// Whether that is longer than the rules allow.
+    pub(crate) fn is_late(&self, wait: Duration) -> bool {
+        delays(wait, &self.0.rules.current().overload) > 1.0
+    }
+
     fn shed(&self, priority: Priority) -> Reason {
         self.0.shed[priority as usize].increment(1);
         Reason::Overloaded
@@ -179,8 +184,8 @@ fn share(load: &Load, rule: &rules::Overload) -> u32 {
     if level(&Load { queue_delay: Duration::ZERO, ..*load }, rule) == 3 {
         return 0;
     }
-    (f64::from(WHOLE) * (L1_DELAYS / delays(load.queue_delay, rule)).powi(4)).clamp(f64::from(WHOLE / 10), WHOLE.into())
-        as u32
+    let share = (L1_DELAYS / delays(load.queue_delay, rule)).powi(4);
+    (f64::from(WHOLE) * share.clamp(0.1, 1.0)) as u32
 }
 
 async fn watch(shedder: Arc<Inner>, mut probe: Probe) {

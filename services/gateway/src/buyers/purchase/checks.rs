@@ -154,11 +154,8 @@ impl Purchases {
             self.window.wait().await;
             return Ok(None);
         };
-        limit
-            .acquire(&self.window, purchase.arrival.is_late, purchase.arrival.deadline)
-            .await
-            .map(Some)
-            .at(Step::Shedding)
+        let arrival = purchase.arrival;
+        limit.acquire(&self.window, arrival.is_late, arrival.deadline).await.map(Some).at(Step::Shedding)
     }
 
     pub(super) async fn check_captcha(&self, purchase: &Purchase<'_>) -> Result<Captcha, Refused> {

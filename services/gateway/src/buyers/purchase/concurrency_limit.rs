@@ -6,8 +6,8 @@
 //! take the back end's time from it.
 //!
 //! A burst waits here for its turn. A queue that stands for a second, or overflows, is no burst. It is kept short, and
-//! whoever finds it full is refused at once. So is a purchase that waited to be read: a gateway that is short of CPU
-//! then catches up on refusals, and sells at its full rate as soon as it has.
+//! whoever finds it full is refused at once. So is a purchase that was read late. A gateway that is short of CPU thus
+//! catches up without a cut of the cap, which would take seconds to undo.
 //!
 //! The cap has a floor, so an order service that is slow at any load still opens its breaker.
 
