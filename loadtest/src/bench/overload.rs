@@ -47,6 +47,15 @@ pub(super) struct Budget {
     pub per_order: f64,
 }
 
+impl Budget {
+    /// How many of `requests` can be orders, when each takes this much to `send`, and each of the rest to `refuse`.
+    fn orders(&self, requests: f64, send: f64, refuse: f64) -> f64 {
+        // A load that was taken whole gives no cost for a refusal.
+        let refuse = if refuse.is_finite() { refuse } else { 0.0 };
+        ((self.cpu_seconds - requests * (send + refuse)) / (self.per_order - refuse)).max(0.0)
+    }
+}
+
 impl Turns<'_> {
     /// `peak` is the last one known. `overloads` is given each new one.
     pub async fn take(&self, mut peak: f64, overloads: impl AsyncFn(f64) -> Result<[Phase; 2]>) -> Result<Vec<Turn>> {
@@ -90,9 +99,9 @@ impl Overload<'_> {
         let generator = self.each(|phase| 1e6 * phase.generator_cpu_per_request());
         results.detail(format!("{path}: the generator's CPU a request"), &generator, " µs");
         let ceiling = self.percentage(|peak, overload| {
-            let (Budget { cpu_seconds, per_order }, refusal) = (budget(peak), cpu_per_refusal(peak, overload));
-            let left = cpu_seconds - overload.generator_cpu_seconds - overload.load.purchases as f64 * refusal;
-            ((left / (per_order - refusal)).max(0.0).min(peak.confirmed.count), peak.confirmed.count)
+            let (requests, refusal) = (overload.load.purchases as f64, cpu_per_refusal(peak, overload));
+            let orders = budget(peak).orders(requests, overload.generator_cpu_per_request(), refusal);
+            (orders.min(peak.confirmed.count), peak.confirmed.count)
         });
         results.detail(format!("{path}: the ceiling, at those costs"), &ceiling, "%");
     }
@@ -115,4 +124,14 @@ impl Overload<'_> {
 fn cpu_per_refusal(peak: &Phase, overload: &Phase) -> f64 {
     let on_orders = overload.load.accepted as f64 * peak.cpu_per_order_in(&[GATEWAY]);
     (overload.cpu_seconds[GATEWAY] - on_orders) / (overload.load.purchases - overload.load.accepted) as f64
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn orders_get_what_sending_and_refusing_leave() {
+        let budget = super::Budget { cpu_seconds: 100.0, per_order: 10.0 };
+        let loads = [(20.0, 2.0), (50.0, 2.0), (20.0, f64::INFINITY), (20.0, f64::NAN)];
+        assert_eq!(loads.map(|(requests, refuse)| budget.orders(requests, 1.0, refuse)), [5.0, 0.0, 8.0, 8.0]);
+    }
 }
