@@ -7,7 +7,6 @@
 use std::{
     collections::VecDeque,
     io,
-    ops::Range,
     pin::Pin,
     sync::{
         Arc,
@@ -32,9 +31,9 @@ use crate::load_shedding::LoadShedder;
 
 /// Reads that each thread takes on, before every task that is ready has had its turn.
 const READS_PER_TURN: usize = 64;
-/// Adaptive LIFO: while the oldest has waited about this long, the newest go first. They are still in the CPU's caches,
-/// and cost half as much to answer. First come, first served, a queue that a stall had filled could take seconds to drain.
-const NEWEST_FIRST: Range<Duration> = Duration::from_millis(20)..Duration::from_millis(500);
+/// Adaptive LIFO: from when the oldest is [`Late`] until it has waited this long, the newest go first. They are still in
+/// the CPU's caches, and cost half as much to answer. Oldest first, a queue that a stall had filled could take seconds to drain.
+const NEWEST_FIRST_UNTIL: Duration = Duration::from_millis(500);
 
 /// An extension of a request that waited longer than `overload.queueDelayMs` to be read.
 #[derive(Clone, Copy)]
@@ -100,15 +99,15 @@ impl RequestQueue {
 
     /// Says whether they took all the room.
     fn let_some_in(&self, now: Instant) -> bool {
-        let mut state = self.state.lock();
+        let (late_after, mut state) = (self.load_shedder.late_after(), self.state.lock());
         let longest_wait = state.waiting.front().map(|(since, _)| now - *since);
         longest_wait.inspect(|&wait| self.load_shedder.note_wait(wait));
         let count = state.waiting.len().min(self.reads_per_turn);
-        let is_standing = longest_wait.is_some_and(|wait| NEWEST_FIRST.contains(&wait));
+        let is_standing = longest_wait.is_some_and(|wait| late_after < wait && wait < NEWEST_FIRST_UNTIL);
         let first = if is_standing { state.waiting.len() - count } else { 0 };
         for (since, call) in state.waiting.drain(first..first + count) {
             // The connection may have closed meanwhile.
-            let _ = call.send(self.load_shedder.is_late(now - since));
+            let _ = call.send(now - since > late_after);
         }
         state.room = self.reads_per_turn - count;
         state.is_turning = state.room == 0;
@@ -148,6 +147,8 @@ impl AsyncWrite for Queued {
 
 #[cfg(test)]
 mod tests {
+    use chrono::Utc;
+    use seckill_contract::{operations::RulesVersion, rules::Rules};
     use tokio::{
         io::{AsyncReadExt, AsyncWriteExt},
         net::TcpListener,
@@ -155,8 +156,12 @@ mod tests {
 
     use super::*;
 
+    fn context() -> crate::ServiceContext {
+        crate::tests::context_with("--internal-token", "token")
+    }
+
     fn queue() -> Arc<RequestQueue> {
-        RequestQueue::new(&crate::tests::context_with("--internal-token", "token").load_shedder)
+        RequestQueue::new(&context().load_shedder)
     }
 
     #[tokio::test]
@@ -204,8 +209,13 @@ mod tests {
 
     #[tokio::test]
     async fn the_newest_go_first_while_the_queue_stands_but_nobody_is_left_in_it() {
-        for (waited_ms, first) in [(19, 0), (20, 2 * READS_PER_TURN), (500, 0)] {
-            let queue = queue();
+        let newest = 2 * READS_PER_TURN;
+        for (rule_ms, waited_ms, first) in [(20, 20, 0), (20, 21, newest), (20, 500, 0), (90, 21, 0), (90, 91, newest)]
+        {
+            let (context, mut rules) = (context(), Rules::default());
+            (rules.version, rules.overload.queue_delay_ms) = (1, rule_ms);
+            context.rules.adopt(RulesVersion { changed_at: Utc::now(), rules });
+            let queue = RequestQueue::new(&context.load_shedder);
             // The test takes the turns.
             *queue.state.lock() = State { room: 0, is_turning: true, waiting: VecDeque::new() };
             let mut places = Vec::from_iter((0..3 * READS_PER_TURN).map(|_| queue.join().unwrap()));

@@ -132,9 +132,9 @@ impl LoadShedder {
         self.0.is_busy.store(true, Relaxed);
     }
 
-    /// Whether that is longer than the rules allow.
-    pub(crate) fn is_late(&self, wait: Duration) -> bool {
-        delays(wait, &self.0.rules.current().overload) > 1.0
+    /// The longest wait that the rules allow.
+    pub(crate) fn late_after(&self) -> Duration {
+        late_after(&self.0.rules.current().overload)
     }
 
     fn shed(&self, priority: Priority) -> Reason {
@@ -165,9 +165,13 @@ fn room(priority: Priority, cap: u32) -> u32 {
     (cap * tenths).div_ceil(10)
 }
 
+fn late_after(rule: &rules::Overload) -> Duration {
+    Duration::from_millis(rule.queue_delay_ms.into())
+}
+
 /// A delay, as a multiple of the rule's.
 fn delays(delay: Duration, rule: &rules::Overload) -> f64 {
-    delay.as_secs_f64() * 1e3 / f64::from(rule.queue_delay_ms)
+    delay.div_duration_f64(late_after(rule))
 }
 
 /// A busy CPU alone sheds only L3: a replica that keeps up is not overloaded, however hard it works.
@@ -205,7 +209,7 @@ async fn watch(shedder: Arc<Inner>, mut probe: Probe) {
         if level >= held || now >= held_until {
             (held, held_until) = (level, now + HOLD);
         }
-        if delays(load.task_delay, &rules.overload) > 1.0 {
+        if load.task_delay > late_after(&rules.overload) {
             behind_until = now + HOLD;
         }
         shedder.level.store(held, Relaxed);

@@ -85,12 +85,17 @@ impl ConcurrencyLimit {
 
     /// Refuses if there is no place, not even in the queue.
     pub(super) fn check(&self, is_late: bool) -> Result<(), Reason> {
-        self.admit(&mut self.control.lock(), is_late)
+        // Spares most purchases the lock.
+        if !is_late && self.queued().is_none() { Ok(()) } else { self.admit(&mut self.control.lock(), is_late) }
+    }
+
+    /// How many would be ahead of a newcomer in the queue. None if there is a permit for it.
+    fn queued(&self) -> Option<usize> {
+        self.waiting.load(Relaxed).checked_sub(self.permits.available_permits())
     }
 
     fn admit(&self, control: &mut Control, is_late: bool) -> Result<(), Reason> {
-        let queued = self.waiting.load(Relaxed).checked_sub(self.permits.available_permits());
-        let refusals = match queued.map(|queued| (queued, control.room())) {
+        let refusals = match self.queued().map(|queued| (queued, control.room())) {
             Some((queued, room)) if queued >= room => {
                 control.wanted_ticks = control.wanted_ticks.max(STANDING_TICKS);
                 if room == 0 { &self.bulkhead_full } else { &self.shed }
