@@ -166,7 +166,7 @@ async fn compare_orders(
     let persists = ordered.is_some() && watch.orders.persists(differs, ORDERS_PATIENCE);
     let unbacked = ordered.is_some_and(|ordered| ordered > sold && (persists || watch.orders.stubborn));
     // `row` is older than `ordered` and `total` newer, so one of the two totals was in force then.
-    watch.oversold = sold > total || sold != counted || ordered > Some(total.max(row.total)) || unbacked;
+    watch.oversold = !sums.are_sound() || ordered > Some(total.max(row.total)) || unbacked;
     if watch.oversold && !row.frozen {
         tracing::error!(%sale, total, sold, counted, ordered, "the books show an oversell: freezing the sale");
         counter!("seckill_oversell_alarms_total").increment(1);
@@ -215,9 +215,9 @@ fn repairing(kind: &'static str, sale: &SaleId) {
 }
 
 impl Watch {
-    fn note_sums(&mut self, now: Instant, Sums { total, counted, sold }: Sums, ordered: Option<i64>) {
+    fn note_sums(&mut self, now: Instant, sums: Sums, ordered: Option<i64>) {
         self.added_up_at = Some(now);
-        self.agreed_on = ordered.filter(|&ordered| ordered == sold && sold == counted && sold <= total);
+        self.agreed_on = ordered.filter(|&ordered| ordered == sums.sold && sums.are_sound());
     }
 
     fn is_due(&self, sold: i64, now: Instant) -> bool {

@@ -21,6 +21,13 @@ pub(crate) struct Sums {
     pub(crate) sold: i64,
 }
 
+impl Sums {
+    /// Whether the ledger agrees with the row, and has sold no more than there is.
+    pub(crate) fn are_sound(self) -> bool {
+        self.sold == self.counted && self.sold <= self.total
+    }
+}
+
 /// Entries in one page of a sale's ledger.
 const PAGE: i64 = 500;
 
