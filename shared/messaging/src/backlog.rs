@@ -19,6 +19,8 @@ use seckill_contract::topics::{ConsumerGroup, Topic};
 
 /// For how long a topic that has not grown counts as finished, with no further questions to the broker.
 const FINISHED_LASTS: Duration = Duration::from_secs(10);
+/// How long a finished topic is left alone, while the group's reader here gets nothing from it.
+const IDLE_FOR: Duration = Duration::from_millis(2_500);
 
 /// A client that asks and reads, but joins no group.
 pub(crate) type Observer = BaseConsumer<ClientErrors>;
@@ -32,6 +34,8 @@ pub struct Backlog {
     observer: Arc<Observer>,
     /// Where the topic ended when the group was last found to have finished it, and when that was.
     finished: Arc<Mutex<Option<(Offsets, Instant)>>>,
+    /// Until when [`Backlog::watch`] asks nothing.
+    pub(crate) idle_until: Arc<Mutex<Option<Instant>>>,
     /// Kept current by [`Backlog::measure`].
     pub(crate) stall: Stall,
 }
@@ -51,6 +55,7 @@ impl Kafka {
             group,
             observer: Arc::new(observer),
             finished: Arc::default(),
+            idle_until: Arc::default(),
             stall: Stall::default(),
         })
     }
@@ -88,6 +93,22 @@ impl Backlog {
         let lag = left?.iter().map(|left| (left.end - left.start).max(0).unsigned_abs()).sum();
         metrics::gauge!("seckill_kafka_lag", "group" => self.group.name).set(lag as f64);
         Ok(lag)
+    }
+
+    /// Measures, unless the topic has just been found idle. Each request costs an idle broker about a millisecond.
+    pub(crate) async fn watch(self) {
+        if self.idle_until.lock().is_none_or(|until| until <= Instant::now()) {
+            // Set first, so that a record that is read meanwhile clears it.
+            *self.idle_until.lock() = Some(Instant::now() + IDLE_FOR);
+            if !matches!(self.measure().await, Ok(0)) {
+                self.note_work();
+            }
+        }
+    }
+
+    /// The topic is not idle.
+    pub(crate) fn note_work(&self) {
+        *self.idle_until.lock() = None;
     }
 
     /// An idle topic costs one request, where a busy one costs three.

@@ -10,12 +10,7 @@ use std::{
 };
 
 use self::batch::Batch;
-use crate::{
-    Kafka,
-    client_errors::ClientErrors,
-    drain_ready::drain_ready,
-    stall::{Stall, Stranded},
-};
+use crate::{Kafka, backlog::Backlog, client_errors::ClientErrors, drain_ready::drain_ready, stall::Stranded};
 use futures_util::StreamExt;
 use parking_lot::Mutex;
 use rdkafka::{
@@ -78,15 +73,14 @@ impl Kafka {
         let (kafka, context, group) = (self.clone(), &self.0.context, subscription.group);
         let consumer = Arc::new(Mutex::new(Arc::new(self.subscribe(&subscription)?)));
         let backlog = self.backlog(group)?;
-        let stall = backlog.stall.clone();
-        context.tasks.every(Duration::from_secs(1), backlog, |backlog| async move { _ = backlog.measure().await });
+        context.tasks.every(Duration::from_secs(1), backlog.clone(), Backlog::watch);
 
         let (current, joining) =
             (consumer.clone(), pass_when_joined(consumer.clone(), context.readiness.check(group.name)));
         let reading = async move {
             loop {
                 let reader = current.lock().clone();
-                let stuck = kafka.read(&reader, &subscription, &stall, &mut batch).await;
+                let stuck = kafka.read(&reader, &subscription, &backlog, &mut batch).await;
                 tracing::warn!(group = group.name, cause = stuck, "replacing a Kafka consumer");
                 match kafka.subscribe(&subscription) {
                     Ok(fresh) => {
@@ -143,7 +137,7 @@ impl Kafka {
         &self,
         consumer: &Reader,
         subscription: &Subscription<()>,
-        stall: &Stall,
+        backlog: &Backlog,
         batch: &mut Batch,
     ) -> String {
         let (context, group, pace) = (&self.0.context, subscription.group, LocalLimiter::new());
@@ -172,9 +166,10 @@ impl Kafka {
                     Ok(record) => record,
                     Err(stuck) => return stuck,
                 },
-                () = stall.noticed() => return "it reads nothing while records wait".to_owned(),
+                () = backlog.stall.noticed() => return "it reads nothing while records wait".to_owned(),
             };
-            let waiting = stranded.after_idling(stall, idle_since, Instant::now());
+            backlog.note_work();
+            let waiting = stranded.after_idling(&backlog.stall, idle_since, Instant::now());
             let mut stuck = waiting
                 .into_iter()
                 .find(|&record| has_yet_to_read(consumer, record))

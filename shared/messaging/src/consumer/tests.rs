@@ -67,9 +67,9 @@ async fn a_client_that_asked_the_wrong_broker_for_its_offsets_is_given_up_withou
     let subscription = Subscription::new(WORDS.group("readers"));
     let consumer = kafka.subscribe(&subscription).unwrap();
 
-    let never_stalled = Stall::default();
+    let never_measured = kafka.backlog(subscription.group).unwrap();
     let mut batch = Batch::new(|_| None::<String>, |_| async { panic!("it recovered by itself") });
-    let reading = kafka.read(&consumer, &subscription, &never_stalled, &mut batch);
+    let reading = kafka.read(&consumer, &subscription, &never_measured, &mut batch);
     let cause = timeout(PATIENCE, reading).await.expect("the client is given up");
     assert!(cause.contains("NotCoordinator"), "{cause}");
     assert_eq!(consumer.assignment().unwrap().count(), 1);
@@ -102,9 +102,38 @@ async fn a_client_that_reads_one_partition_and_not_the_other_is_given_up() {
         }
     };
     let mut batch = Batch::new(|_| None::<String>, |_| async { Ok(()) });
-    let reading = timeout(PATIENCE, kafka.read(&consumer, &subscription, &backlog.stall, &mut batch));
+    let reading = timeout(PATIENCE, kafka.read(&consumer, &subscription, &backlog, &mut batch));
     tokio::select! {
         cause = reading => assert!(cause.expect("the client is given up").contains("partition 1")),
         () = strand_one => {}
+    }
+}
+
+#[tokio::test]
+async fn an_idle_topic_is_left_alone_until_its_time_is_up_or_its_reader_gets_a_record() {
+    let cluster = cluster();
+    let kafka = with_one_word(cluster.bootstrap_servers(), "").await;
+    let is_idle_after_a_look = async |backlog: &Backlog| {
+        backlog.clone().watch().await;
+        backlog.idle_until.lock().is_some()
+    };
+    let empty = kafka.backlog(DEAD_LETTERS.group("readers")).unwrap();
+    timeout(PATIENCE, async { while !is_idle_after_a_look(&empty).await {} }).await.expect("it is found idle");
+
+    let subscription = Subscription::new(WORDS.group("readers"));
+    let (consumer, backlog) = (kafka.subscribe(&subscription).unwrap(), kafka.backlog(subscription.group).unwrap());
+    for (time_left, is_idle) in [(Duration::ZERO, false), (2 * PATIENCE, true)] {
+        *backlog.idle_until.lock() = Some(Instant::now() + time_left);
+        assert_eq!(is_idle_after_a_look(&backlog).await, is_idle, "with {time_left:?} left");
+    }
+    let mut batch = Batch::new(|_| None::<String>, |_| std::future::pending());
+    let woken = async {
+        while is_idle_after_a_look(&backlog).await {
+            sleep(Duration::from_millis(50)).await;
+        }
+    };
+    tokio::select! {
+        cause = kafka.read(&consumer, &subscription, &backlog, &mut batch) => panic!("{cause}"),
+        woken = timeout(PATIENCE, woken) => woken.expect("the record ends the idle time"),
     }
 }
