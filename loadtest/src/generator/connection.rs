@@ -2,23 +2,27 @@
 //!
 //! The generator shares its cores with what it measures, and a request costs it 15 µs this way, against 24 with hyper's client.
 
-use bytes::{Buf, Bytes, BytesMut};
+use bytes::{Buf, BytesMut};
 use httparse::Status;
 use tokio::{
     io::{self, AsyncReadExt, AsyncWriteExt},
     net::TcpStream,
 };
 
+use crate::Record;
+
 /// Room for any answer to a purchase.
 const READ_AT_ONCE: usize = 768;
+/// Room for a purchase.
+const WRITE_AT_ONCE: usize = 512;
 
 pub(super) struct Connection(TcpStream);
 
 pub(super) struct Request<'a> {
     pub method: &'static str,
     pub path: &'a str,
-    /// Whole lines, each with its ending.
-    pub headers: &'a str,
+    /// The pieces of whole lines, each line with its ending.
+    pub headers: &'a [&'a str],
     pub body: &'a str,
 }
 
@@ -27,10 +31,11 @@ pub(super) struct Request<'a> {
 pub(super) struct Response {
     pub status: u16,
     pub retry_after_seconds: Option<u64>,
-    pub request_id: Vec<u8>,
+    /// As its [`Record::fingerprint`].
+    pub request_id: u64,
     /// The server takes no more requests on this connection.
     pub is_last: bool,
-    pub body: Bytes,
+    pub body: BytesMut,
 }
 
 enum Framing {
@@ -51,21 +56,11 @@ impl Connection {
 
     /// After an error the server has no whole request.
     pub async fn send(&mut self, host: &str, Request { method, path, headers, body }: &Request<'_>) -> io::Result<()> {
-        let length = body.len().to_string();
-        let parts = [
-            method,
-            " ",
-            path,
-            " HTTP/1.1\r\nhost: ",
-            host,
-            "\r\n",
-            headers,
-            "content-length: ",
-            &length,
-            "\r\n\r\n",
-            body,
-        ];
-        self.0.write_all(parts.concat().as_bytes()).await
+        let mut text = String::with_capacity(WRITE_AT_ONCE);
+        text.extend([method, " ", path, " HTTP/1.1\r\nhost: ", host, "\r\n"]);
+        text.extend(headers.iter().copied());
+        text.extend(["content-length: ", itoa::Buffer::new().format(body.len()), "\r\n\r\n", body]);
+        self.0.write_all(text.as_bytes()).await
     }
 
     /// Nothing if the answer is cut short, or is not HTTP.
@@ -78,7 +73,8 @@ impl Connection {
                 break head;
             }
         };
-        let body = match framing {
+        response.body = match framing {
+            Framing::Length(length) if length == unread.len() => unread,
             Framing::Length(length) => self.take(&mut unread, length).await?,
             Framing::Chunked => self.take_chunks(&mut unread).await?,
             Framing::UntilClosed => {
@@ -86,7 +82,6 @@ impl Connection {
                 unread
             }
         };
-        response.body = body.freeze();
         Some(response)
     }
 
@@ -127,9 +122,9 @@ fn take_head(unread: &mut BytesMut) -> Option<Status<(Response, Framing)>> {
     let response = Response {
         status: head.code?,
         retry_after_seconds: number("retry-after"),
-        request_id: header("x-request-id").unwrap_or_default().to_vec(),
+        request_id: Record::fingerprint(header("x-request-id").unwrap_or_default()),
         is_last: header("connection").is_some_and(|value| value.eq_ignore_ascii_case(b"close")),
-        body: Bytes::new(),
+        body: BytesMut::new(),
     };
     let framing = match number("content-length") {
         _ if matches!(response.status, 204 | 304) => Framing::Length(0),
@@ -179,7 +174,7 @@ mod tests {
             for step in [1, 7, usize::MAX] {
                 let got = received(&answer, step).await.unwrap();
                 assert_eq!((got.status, got.retry_after_seconds, got.is_last), (429, Some(7), !is_framed));
-                assert_eq!((&*got.request_id, &*got.body), (b"abc".as_slice(), body.as_bytes()));
+                assert_eq!((got.request_id, &*got.body), (Record::fingerprint(b"abc"), body.as_bytes()));
             }
             if is_framed {
                 assert!(received(&answer[..answer.len() - 1], 7).await.is_none(), "{rest}");
@@ -201,7 +196,7 @@ mod tests {
                 runtime.block_on(received(answer.as_bytes(), step)).map(|response| response.body)
             };
             let written = String::from_iter(chunks.iter().map(|chunk| format!("{:x}\r\n{chunk}\r\n", chunk.len())));
-            prop_assert_eq!(body(&format!("{written}0\r\n\r\n")), Some(chunks.concat().into()));
+            prop_assert_eq!(body(&format!("{written}0\r\n\r\n")), Some(chunks.concat().as_str().into()));
             let damaged = body(&(written + &damage));
             prop_assert!(damaged.is_none_or(|body| body.starts_with(chunks.concat().as_bytes())));
         }

@@ -70,6 +70,8 @@ struct Crowd {
     stalls: Stalls,
     /// Each sale's plan, with the sum of the weights up to it.
     choices: Vec<(u64, SalePlan)>,
+    /// Where each sale takes purchases.
+    purchase_paths: Vec<String>,
     record: RefCell<Record>,
     tally: Arc<Mutex<Tally>>,
 }
@@ -123,6 +125,7 @@ impl Load {
                 provider: Pool::new(&provider, scenario.connections.div_ceil(4)),
                 stalls: Stalls::new(),
                 choices: choices.collect(),
+                purchase_paths: record.sales.iter().map(|sale| format!("/api/v1/sales/{sale}/orders")).collect(),
                 record: RefCell::new(record),
                 scenario,
                 started,
@@ -233,11 +236,15 @@ impl Crowd {
             None if quantity > 1 => format!(r#"{{"quantity":{quantity}}}"#),
             None => String::new(),
         };
+        let mut authorization = String::with_capacity(192);
+        authorization.push_str("authorization: ");
+        self.signer.write_bearer(&record.buyer_id(buyer), &mut authorization);
+        authorization.push_str("\r\n");
         Session {
             crowd: self,
             buyer,
             sale: sale as u16,
-            authorization: ["authorization: ", &self.signer.bearer(&record.buyer_id(buyer)), "\r\n"].concat(),
+            authorization,
             body,
             orders: RefCell::default(),
             give_up: due + ways.patience.max(Duration::from_secs(1)),

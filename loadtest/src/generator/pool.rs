@@ -49,6 +49,7 @@ pub(super) struct Exchange {
     pub queued: Duration,
     /// The wait for the gateways, less the generator's own stalls.
     pub took: Duration,
+    pub ended: Instant,
     pub reply: Result<Response, Failure>,
 }
 
@@ -107,11 +108,15 @@ impl Pool {
 
     pub async fn send(&self, request: &Request<'_>, give_up: Instant, stalls: &Stalls) -> Exchange {
         let asked = Instant::now();
-        let permit = timeout_at(give_up, self.permits.acquire()).await;
-        let sent = Instant::now();
-        let stalled = stalls.total();
+        let (permit, sent) = match self.permits.try_acquire() {
+            Ok(permit) => (Some(permit), asked),
+            Err(_) => {
+                (Box::pin(timeout_at(give_up, self.permits.acquire())).await.ok().and_then(Result::ok), Instant::now())
+            }
+        };
+        let stalled = stalls.total(sent);
         let mut reply = Err(Failure::PoolExhausted);
-        if permit.is_ok() {
+        if permit.is_some() {
             let count = self.gateways.len();
             let turn = self.turn.replace(self.turn.get() + 1);
             let usable = |index: &usize| self.gateways[index % count].avoid_until.get() <= sent;
@@ -119,7 +124,7 @@ impl Pool {
             for index in first..first + count {
                 let gateway = &self.gateways[index % count];
                 // Boxed, so that the many buyers who only wait stay small.
-                reply = Box::pin(gateway.send(request)).await;
+                reply = Box::pin(gateway.send(request, sent)).await;
                 // A gateway says `Connection: close` when it is draining.
                 if !reply.as_ref().is_ok_and(|reply| !reply.is_last) {
                     gateway.avoid_until.set(Instant::now() + EJECTION_TIME);
@@ -129,16 +134,17 @@ impl Pool {
                 }
             }
         }
-        let took = sent.elapsed().saturating_sub(stalls.total().saturating_sub(stalled));
-        Exchange { queued: sent - asked, took, reply }
+        let ended = Instant::now();
+        let took = (ended - sent).saturating_sub(stalls.total(ended).saturating_sub(stalled));
+        Exchange { queued: sent - asked, took, ended, reply }
     }
 }
 
 impl Gateway {
-    async fn send(&self, request: &Request<'_>) -> Result<Response, Failure> {
+    async fn send(&self, request: &Request<'_>, now: Instant) -> Result<Response, Failure> {
         let mut connection = loop {
             let mut idle = std::iter::from_fn(|| self.idle.borrow_mut().pop());
-            let kept = idle.find(|(connection, used)| used.elapsed() < IDLE_TIMEOUT && connection.is_open());
+            let kept = idle.find(|(connection, used)| now - *used < IDLE_TIMEOUT && connection.is_open());
             let fresh = kept.is_none();
             let mut connection = match kept {
                 Some((connection, _)) => connection,

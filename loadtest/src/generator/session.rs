@@ -17,7 +17,7 @@ use super::{
     pool::{Exchange, Failure},
     tally::ANSWER_DEADLINE,
 };
-use crate::{Answer, Record, Said, SalePlan};
+use crate::{Answer, Said, SalePlan};
 
 pub(super) struct Session<'a> {
     pub crowd: &'a Crowd,
@@ -66,9 +66,10 @@ struct Degraded {
 impl Session<'_> {
     pub async fn purchase(&self, key: u16, due: Instant) -> Reply {
         let crowd = self.crowd;
-        let path = ["/api/v1/sales/", &crowd.record.borrow().sales[usize::from(self.sale)], "/orders"].concat();
-        let headers = format!("{}idempotency-key: {key}\r\ncontent-type: application/json\r\n", self.authorization);
-        let request = &Request { method: "POST", path: &path, headers: &headers, body: &self.body };
+        let (path, mut digits) = (&crowd.purchase_paths[usize::from(self.sale)], itoa::Buffer::new());
+        let headers =
+            &[&self.authorization, "content-type: application/json\r\nidempotency-key: ", digits.format(key), "\r\n"];
+        let request = &Request { method: "POST", path, headers, body: &self.body };
         let after = self.heard();
         let pool = if self.buyer < crowd.scenario.scripts() { &crowd.scripts } else { &crowd.purchases };
         let exchange = pool.send(request, self.give_up, &crowd.stalls).await;
@@ -84,11 +85,11 @@ impl Session<'_> {
             self.write(key, after, said);
         }
         self.count(&exchange, if let Reply::Accepted(accepted) = &reply { &accepted.degraded } else { &[] });
-        let mut tally = crowd.tally.lock();
+        let (mut tally, latency) = (crowd.tally.lock(), exchange.ended - due);
         tally.connection_wait.add(exchange.queued);
-        tally.purchase(due - crowd.started, outcome, due.elapsed());
+        tally.purchase(due - crowd.started, outcome, latency);
         if let Reply::Accepted(_) = reply {
-            tally.accepted_latency.add(due.elapsed());
+            tally.accepted_latency.add(latency);
         }
         // Whichever request first names an order counts it: a first click, its double, or a retry.
         if let Reply::Accepted(Accepted { order_id, .. }) = &reply
@@ -143,7 +144,7 @@ impl Session<'_> {
             _ => return OrderReply::Refused,
         };
         // The page's host is the one that a browser knows, which may not be this machine's name for it.
-        let request = &Request { method: "POST", path: page.path(), headers: "", body: "" };
+        let request = &Request { method: "POST", path: page.path(), headers: &[], body: "" };
         let exchange = self.crowd.provider.send(request, self.give_up, &self.crowd.stalls).await;
         let status = exchange.reply.ok().map(|response| response.status);
         *self.crowd.tally.lock().others.entry(("provider's page", status)).or_default() += 1;
@@ -168,7 +169,7 @@ impl Session<'_> {
     }
 
     async fn other(&self, kind: &'static str, method: &'static str, path: &str) -> Option<Response> {
-        let request = &Request { method, path, headers: &self.authorization, body: "" };
+        let request = &Request { method, path, headers: &[&self.authorization], body: "" };
         let exchange = self.crowd.others.send(request, self.give_up, &self.crowd.stalls).await;
         let response = exchange.reply.as_ref().ok();
         let named = response.and_then(|response| serde_json::from_slice::<Degraded>(&response.body).ok());
@@ -209,9 +210,8 @@ fn read_purchase(response: &Response) -> (&'static str, Option<Said>, Reply) {
             (reason.as_str(), Some(Said::Banned), Reply::Refused { reason: Some(reason), retry_after: None })
         }
         (400..500 | 503, Ok(Refusal { reason })) => {
-            let id = &response.request_id;
             let reply = Reply::Refused { reason: Some(reason), retry_after: retry_after(response) };
-            (reason.as_str(), Some(Said::Refused { reason: reason.into(), request: Record::fingerprint(id) }), reply)
+            (reason.as_str(), Some(Said::Refused { reason: reason.into(), request: response.request_id }), reply)
         }
         (_, Ok(Refusal { reason })) => (reason.as_str(), Some(Said::Unknown), Reply::Unknown),
         (_, Err(_)) => ("unreadable", Some(Said::Unknown), Reply::Unknown),

@@ -19,14 +19,14 @@ impl Stalls {
     }
 
     /// All stalls so far. That includes one that the probe has yet to wake from, as a reply may be read first.
-    pub fn total(&self) -> Duration {
-        self.past.get() + self.probe_due.get().elapsed().saturating_sub(TOLERANCE)
+    pub fn total(&self, now: Instant) -> Duration {
+        self.past.get() + (now - self.probe_due.get()).saturating_sub(TOLERANCE)
     }
 
     /// Never ends. It has to be a task of its own, so that it queues as the buyers do.
     pub async fn probe(&self) {
         loop {
-            self.past.set(self.total());
+            self.past.set(self.total(Instant::now()));
             self.probe_due.set(Instant::now() + PROBE_INTERVAL);
             sleep_until(self.probe_due.get()).await;
         }
@@ -45,7 +45,7 @@ mod tests {
         let mut probe = std::pin::pin!(stalls.probe());
         assert!(poll!(&mut probe).is_pending());
         std::thread::sleep(PROBE_INTERVAL + 2 * TOLERANCE);
-        let noticed = stalls.total();
+        let noticed = stalls.total(Instant::now());
         assert!(noticed >= TOLERANCE);
         tokio::time::sleep(Duration::from_millis(1)).await;
         assert!(poll!(&mut probe).is_pending());

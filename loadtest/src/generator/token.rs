@@ -6,7 +6,8 @@ use ring::hmac;
 pub(crate) struct Signer {
     key: hmac::Key,
     header: String,
-    expires: i64,
+    /// The claims, from the end of the buyer's id.
+    closing: String,
 }
 
 impl Signer {
@@ -14,14 +15,25 @@ impl Signer {
         Self {
             key: hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()),
             header: BASE64.encode(r#"{"alg":"HS256","typ":"JWT"}"#),
-            expires: chrono::Utc::now().timestamp() + 2 * 86_400,
+            closing: format!(r#"","exp":{}}}"#, chrono::Utc::now().timestamp() + 2 * 86_400),
         }
     }
 
     /// The value of `Authorization`. `buyer` must need no escaping in JSON.
     pub fn bearer(&self, buyer: &str) -> String {
-        let claims = BASE64.encode(format!(r#"{{"sub":"{buyer}","exp":{}}}"#, self.expires));
-        let signed = format!("{}.{claims}", self.header);
-        format!("Bearer {signed}.{}", BASE64.encode(hmac::sign(&self.key, signed.as_bytes())))
+        let mut value = String::new();
+        self.write_bearer(buyer, &mut value);
+        value
+    }
+
+    /// Appends [`Self::bearer`] to `text`.
+    pub fn write_bearer(&self, buyer: &str, text: &mut String) {
+        text.push_str("Bearer ");
+        let token = text.len();
+        text.extend([&self.header, "."]);
+        BASE64.encode_string([r#"{"sub":""#, buyer, &self.closing].concat(), text);
+        let signature = hmac::sign(&self.key, &text.as_bytes()[token..]);
+        text.push('.');
+        BASE64.encode_string(signature, text);
     }
 }
