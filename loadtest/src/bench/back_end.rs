@@ -29,7 +29,7 @@ pub(super) async fn measure(settings: &Settings, results: &mut Results) -> Resul
         rounds.push(round?);
     }
 
-    let peak = Series::from_iter(rounds.iter().flatten().map(|turn| turn.peak.sustained()));
+    let peak = Series::from_iter(rounds.iter().flatten().flat_map(|turn| &turn.peaks).map(|peak| peak.sustained()));
     results.detail("Back end on one core: confirmed at its peak", &peak, "/s");
     for (index, how) in ["three times its peak", "the most that can be offered"].into_iter().enumerate() {
         let overload = Overload { rounds: rounds.iter().map(Vec::as_slice).collect(), index };
@@ -61,13 +61,12 @@ async fn round(rate: Option<u32>, duration: Duration, front: u32, back: u32) -> 
     let (stepper, part) = (Stepper::new(&testbed.deployment, WATCH)?, |n| (duration / n).max(Duration::from_secs(1)));
     testbed.admin.patch_rules(&limits_raised()).await?;
     offer(&testbed, &stepper, rate.unwrap_or(FIRST_RATE).into(), part(10)).await?;
-    let searches = rate.is_none();
+    let turns = Turns { testbed: &testbed, stepper: &stepper, duration, rate };
     let rate = match rate {
         Some(rate) => rate,
         None => fastest_rate(&stepper, 2 * FIRST_RATE, part(15)).await?,
     };
-    let turns = Turns { testbed: &testbed, stepper: &stepper, duration, searches };
-    let overloads = async |peak: f64| {
+    let overloads = async |peak: f64, _| {
         let thrice = turns.offer(3.0 * peak).await?;
         let most = turns.offer(thrice.offered / front_busy(&thrice).min(1.0)).await?;
         Ok([thrice, most])

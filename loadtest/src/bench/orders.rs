@@ -9,7 +9,7 @@ use sqlx::{Connection, PgConnection};
 use super::{
     Results, SERVICES, STORES, Settings, Testbed,
     figures::{Series, each, number},
-    overload::{Budget, Overload, Turn, Turns},
+    overload::{ABOVE_PEAK, Budget, Overload, Turn, Turns},
     pgbench::{HOT_ROW, Pgbench, SKIP_LOCKED},
     phase::{Phase, WATCH, audit, fastest_rate, offer},
 };
@@ -63,14 +63,14 @@ async fn round(rate: Option<u32>, duration: Duration) -> Result<Round> {
     offer(&testbed, &stepper, rate.map_or(tuned, f64::from) / 2.0, part(10)).await?;
 
     // The search stops where latency grows, which is short of the peak. The sustained run counts only what is confirmed.
-    let searches = rate.is_none();
+    let turns = Turns { testbed: &testbed, stepper: &stepper, duration, rate };
     let rate = match rate {
-        Some(rate) => rate,
-        None => fastest_rate(&stepper, tuned as u32, part(15)).await? * 5 / 4,
+        Some(rate) => rate.into(),
+        None => ABOVE_PEAK * f64::from(fastest_rate(&stepper, tuned as u32, part(15)).await?),
     };
     run_baselines().await?;
     stepper.recover().await?;
-    let (full, record) = offer(&testbed, &stepper, rate.into(), duration).await?;
+    let (full, record) = offer(&testbed, &stepper, rate, duration).await?;
     run_baselines().await?;
     audit(&testbed, &record).await?;
 
@@ -88,10 +88,15 @@ async fn round(rate: Option<u32>, duration: Duration) -> Result<Round> {
     tokio::time::sleep(part(3) / 2).await;
     let idle_cores = testbed.cores_used(&testbed.names(), part(3)).await?;
     run_baselines().await?;
-    let turns = Turns { testbed: &testbed, stepper: &stepper, duration, searches };
-    let overloads = async |peak: f64| {
-        let limited = testbed.admin.with_rules(&limits_at(peak.ceil() as u32), turns.offer(3.0 * peak)).await?;
-        Ok([limited, turns.offer(3.0 * peak).await?])
+    let overloads = async |peak: f64, turn: u32| {
+        let (limits, shed) = (limits_at(peak.ceil() as u32), turns.offer(3.0 * peak));
+        let limited = testbed.admin.with_rules(&limits, turns.offer(3.0 * peak));
+        // Neither always meets the larger tables.
+        if turn.is_multiple_of(2) {
+            return Ok([limited.await?, shed.await?]);
+        }
+        let shed = shed.await?;
+        Ok([limited.await?, shed])
     };
     let turns = turns.take(full.sustained(), overloads).await?;
     let clients = [hot_row.clients, skip_locked.clients];
@@ -180,7 +185,7 @@ fn judge(rounds: &[Round], duration: Duration, cores: f64, results: &mut Results
         "Orders: one replica of each service, with a thread for every two cores. CPU is that of the services and \
          stores together. Purchase latency counts from when a \
          buyer was due. Click to `confirmed` runs from the gateway's receipt to the transaction that writes the order. \
-         Overloads take turns with the peak that they are held against."
+         Overloads take turns with the peaks that they are held against."
             .to_owned(),
     );
 }

@@ -1,9 +1,9 @@
-//! Overloads, each held against a peak that was measured just before it.
+//! Overloads, each held against the peaks that were measured just before and just after it.
 //!
-//! A shared machine changes its speed within a minute, and an order costs more as the tables grow. Against a peak from
-//! minutes earlier, an overload's share would show those two as much as the overload.
+//! A shared machine changes its speed within a minute, and an order costs more as the tables grow. Against an earlier
+//! peak alone, an overload's share would show those two as much as the overload.
 
-use std::time::Duration;
+use std::{rc::Rc, time::Duration};
 
 use anyhow::Result;
 
@@ -17,11 +17,11 @@ use crate::capacity::Stepper;
 /// In each round. They share the length of one run.
 const TURNS: u32 = 2;
 /// What is offered to find the peak, as a multiple of the last one.
-const ABOVE_PEAK: f64 = 1.25;
+pub(super) const ABOVE_PEAK: f64 = 1.25;
 
-/// A peak, and the two overloads that followed it.
+/// Two overloads, between two peaks. The next turn shares the second.
 pub(super) struct Turn {
-    pub peak: Phase,
+    pub peaks: [Rc<Phase>; 2],
     pub overloads: [Phase; 2],
 }
 
@@ -31,8 +31,8 @@ pub(super) struct Turns<'a> {
     pub stepper: &'a Stepper<'a>,
     /// Of one run.
     pub duration: Duration,
-    /// False if the user has given the rate.
-    pub searches: bool,
+    /// If the user has given one, no higher is searched for.
+    pub rate: Option<u32>,
 }
 
 /// One of the two overloads, in every turn of every round.
@@ -57,19 +57,24 @@ impl Budget {
 }
 
 impl Turns<'_> {
-    /// `peak` is the last one known. `overloads` is given each new one.
-    pub async fn take(&self, mut peak: f64, overloads: impl AsyncFn(f64) -> Result<[Phase; 2]>) -> Result<Vec<Turn>> {
-        let mut turns = Vec::new();
-        for _ in 0..TURNS {
-            let mut phase = self.offer(ABOVE_PEAK * peak).await?;
-            // A load that was taken whole has not shown the peak.
-            while self.searches && phase.load.accepted == phase.load.purchases {
-                phase = self.offer(ABOVE_PEAK * phase.offered).await?;
-            }
-            peak = phase.sustained();
-            turns.push(Turn { peak: phase, overloads: overloads(peak).await? });
+    /// `peak` is the last one known. `overloads` is given each new one, and the number of the turn.
+    pub async fn take(&self, peak: f64, overloads: impl AsyncFn(f64, u32) -> Result<[Phase; 2]>) -> Result<Vec<Turn>> {
+        let (mut turns, mut before) = (Vec::new(), self.peak(peak).await?);
+        for turn in 0..TURNS {
+            let overloads = overloads(before.sustained(), turn).await?;
+            let after = self.peak(before.sustained()).await?;
+            turns.push(Turn { peaks: [std::mem::replace(&mut before, after.clone()), after], overloads });
         }
         Ok(turns)
+    }
+
+    async fn peak(&self, last: f64) -> Result<Rc<Phase>> {
+        let mut phase = self.offer(ABOVE_PEAK * last).await?;
+        // A load that was taken whole has not shown the peak.
+        while self.rate.is_none() && phase.load.accepted == phase.load.purchases {
+            phase = self.offer(ABOVE_PEAK * phase.offered).await?;
+        }
+        Ok(phase.into())
     }
 
     pub async fn offer(&self, rate: f64) -> Result<Phase> {
@@ -88,13 +93,14 @@ impl Overload<'_> {
 
     /// A figure of each turn.
     pub fn each(&self, figure: impl Fn(&Phase) -> f64) -> Series {
-        self.each_beside_peak(|_, overload| figure(overload))
+        self.rounds.iter().copied().flatten().map(|turn| figure(&turn.overloads[self.index])).collect()
     }
 
     /// Reports what sending and refusing cost, and the share of the peak that a perfect controller would keep: one that
     /// sells at the peak's cost with all that they leave of the budget.
     pub fn report_ceiling(&self, path: &str, budget: fn(&Phase) -> Budget, results: &mut Results) {
-        let refusal = self.each_beside_peak(|peak, overload| 1e6 * cpu_per_refusal(peak, overload));
+        let pairs = self.rounds.iter().flat_map(|turns| self.beside_peaks(turns));
+        let refusal = pairs.map(|(peak, overload)| 1e6 * cpu_per_refusal(peak, overload)).collect();
         results.detail(format!("{path}: the gateway's CPU a refusal"), &refusal, " µs");
         let generator = self.each(|phase| 1e6 * phase.generator_cpu_per_request());
         results.detail(format!("{path}: the generator's CPU a request"), &generator, " µs");
@@ -106,14 +112,15 @@ impl Overload<'_> {
         results.detail(format!("{path}: the ceiling, at those costs"), &ceiling, "%");
     }
 
-    fn each_beside_peak(&self, figure: impl Fn(&Phase, &Phase) -> f64) -> Series {
-        self.rounds.iter().copied().flatten().map(|turn| figure(&turn.peak, &turn.overloads[self.index])).collect()
+    /// Each turn's overload twice: once with each of its peaks.
+    fn beside_peaks<'a>(&self, turns: &'a [Turn]) -> impl Iterator<Item = (&'a Phase, &'a Phase)> {
+        turns.iter().flat_map(|turn| turn.peaks.iter().map(|peak| (&**peak, &turn.overloads[self.index])))
     }
 
     /// For each round, the sum of its turns' parts over that of their wholes.
     fn percentage(&self, part_and_whole: impl Fn(&Phase, &Phase) -> (f64, f64)) -> Series {
         each(&self.rounds, |turns| {
-            let pairs = turns.iter().map(|turn| part_and_whole(&turn.peak, &turn.overloads[self.index]));
+            let pairs = self.beside_peaks(turns).map(|(peak, overload)| part_and_whole(peak, overload));
             let (part, whole) = pairs.fold((0.0, 0.0), |sums, pair| (sums.0 + pair.0, sums.1 + pair.1));
             100.0 * part / whole
         })
