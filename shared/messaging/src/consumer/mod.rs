@@ -27,8 +27,8 @@ use tokio::time::sleep;
 /// A replica may get no partition at all, so readiness waits only this long for one.
 const JOIN_WAIT: Duration = Duration::from_secs(5);
 
-/// Bytes that end a linger: about two batches.
-const FULL_FETCH: &str = "400000";
+/// Bytes that end a linger: about 250 orders. More at once would hold up purchases, in the services that do both.
+const FULL_FETCH: &str = "100000";
 
 type Reader = StreamConsumer<ClientErrors>;
 
