@@ -29,7 +29,7 @@ pub(super) async fn measure(settings: &Settings, results: &mut Results) -> Resul
         rounds.push(round?);
     }
 
-    let peak = Series::from_iter(rounds.iter().flatten().flat_map(|turn| &turn.peaks).map(|peak| peak.sustained()));
+    let peak = Series::from_iter(rounds.iter().flatten().map(|turn| turn.peaks[0].sustained()));
     results.detail("Back end on one core: confirmed at its peak", &peak, "/s");
     for (index, how) in ["three times its peak", "the most that can be offered"].into_iter().enumerate() {
         let overload = Overload { rounds: rounds.iter().map(Vec::as_slice).collect(), index };
