@@ -32,12 +32,16 @@ pub struct Backlog {
     group: ConsumerGroup,
     /// Carries the group's name to read its offsets, but never joins it.
     observer: Arc<Observer>,
-    /// Where the topic ended when the group was last found to have finished it, and when that was.
-    finished: Arc<Mutex<Option<(Offsets, Instant)>>>,
-    /// Until when [`Backlog::watch`] asks nothing.
-    pub(crate) idle_until: Arc<Mutex<Option<Instant>>>,
+    finished: Arc<Mutex<Option<Finished>>>,
     /// Kept current by [`Backlog::measure`].
     pub(crate) stall: Stall,
+}
+
+/// The group had finished the topic, and the topic has not been seen to grow since.
+struct Finished {
+    end: Offsets,
+    found_at: Instant,
+    checked_at: Instant,
 }
 
 /// A position in each partition of a topic.
@@ -55,7 +59,6 @@ impl Kafka {
             group,
             observer: Arc::new(observer),
             finished: Arc::default(),
-            idle_until: Arc::default(),
             stall: Stall::default(),
         })
     }
@@ -97,36 +100,37 @@ impl Backlog {
 
     /// Measures, unless the topic has just been found idle. Each request costs an idle broker about a millisecond.
     pub(crate) async fn watch(self) {
-        if self.idle_until.lock().is_none_or(|until| until <= Instant::now()) {
-            // Set first, so that a record that is read meanwhile clears it.
-            *self.idle_until.lock() = Some(Instant::now() + IDLE_FOR);
-            if !matches!(self.measure().await, Ok(0)) {
-                self.note_work();
-            }
+        if !self.is_idle(Instant::now()) {
+            let _ = self.measure().await;
         }
+    }
+
+    pub(crate) fn is_idle(&self, now: Instant) -> bool {
+        self.finished.lock().as_ref().is_some_and(|finished| now < finished.checked_at + IDLE_FOR)
     }
 
     /// The topic is not idle.
     pub(crate) fn note_work(&self) {
-        *self.idle_until.lock() = None;
+        *self.finished.lock() = None;
     }
 
     /// An idle topic costs one request, where a busy one costs three.
     async fn left(&self) -> Result<Vec<Range<i64>>, CallError> {
-        let finished = self.finished.lock().take().filter(|(_, at)| at.elapsed() < FINISHED_LASTS);
-        if let Some((end, at)) = finished {
+        let finished = self.finished.lock().take().filter(|it| it.found_at.elapsed() < FINISHED_LASTS);
+        if let Some(Finished { end, found_at, .. }) = finished {
             let (observer, topic, partitions) = (self.observer.clone(), self.group.topic, end.0.len());
             let now =
                 self.kafka.blocking(move |timeout| offsets_at(&observer, topic, partitions, Offset::End, timeout));
             if now.await? == end {
-                *self.finished.lock() = Some((end, at));
+                *self.finished.lock() = Some(Finished { end, found_at, checked_at: Instant::now() });
                 return Ok(Vec::new());
             }
         }
         let end = self.end().await?;
         let left = self.before(&end).await?;
         if !left.is_empty() && left.iter().all(Range::is_empty) {
-            *self.finished.lock() = Some((end, Instant::now()));
+            let now = Instant::now();
+            *self.finished.lock() = Some(Finished { end, found_at: now, checked_at: now });
         }
         Ok(left)
     }

@@ -113,22 +113,24 @@ async fn a_client_that_reads_one_partition_and_not_the_other_is_given_up() {
 async fn an_idle_topic_is_left_alone_until_its_time_is_up_or_its_reader_gets_a_record() {
     let cluster = cluster();
     let kafka = with_one_word(cluster.bootstrap_servers(), "").await;
-    let is_idle_after_a_look = async |backlog: &Backlog| {
-        backlog.clone().watch().await;
-        backlog.idle_until.lock().is_some()
+    let subscription = Subscription::new(DEAD_LETTERS.group("readers"));
+    let (backlog, began) = (kafka.backlog(subscription.group).unwrap(), Instant::now());
+    let busy = kafka.backlog(WORDS.group("readers")).unwrap();
+    let found_idle = async {
+        while !backlog.is_idle(began) || busy.measure().await.is_err() {
+            backlog.clone().watch().await;
+        }
     };
-    let empty = kafka.backlog(DEAD_LETTERS.group("readers")).unwrap();
-    timeout(PATIENCE, async { while !is_idle_after_a_look(&empty).await {} }).await.expect("it is found idle");
+    timeout(PATIENCE, found_idle).await.expect("it is found idle");
+    assert!(!busy.is_idle(began));
+    assert!(!backlog.is_idle(Instant::now() + Duration::from_secs(3)));
 
-    let subscription = Subscription::new(WORDS.group("readers"));
-    let (consumer, backlog) = (kafka.subscribe(&subscription).unwrap(), kafka.backlog(subscription.group).unwrap());
-    for (time_left, is_idle) in [(Duration::ZERO, false), (2 * PATIENCE, true)] {
-        *backlog.idle_until.lock() = Some(Instant::now() + time_left);
-        assert_eq!(is_idle_after_a_look(&backlog).await, is_idle, "with {time_left:?} left");
-    }
+    let publish = || kafka.publish(Deadline::after(PATIENCE), DEAD_LETTERS, [("key", &"tea")]);
+    timeout(PATIENCE, retry_forever(publish)).await.expect("the word is published");
+    let consumer = kafka.subscribe(&subscription).unwrap();
     let mut batch = Batch::new(|_| None::<String>, |_| std::future::pending());
     let woken = async {
-        while is_idle_after_a_look(&backlog).await {
+        while backlog.is_idle(began) {
             sleep(Duration::from_millis(50)).await;
         }
     };
