@@ -15,11 +15,14 @@ use crate::{Orders, confirm};
 
 /// Most of the cost of confirming is for each batch, not each order, here and in every stage that follows.
 const CONFIRM_EVERY: Duration = Duration::from_millis(300);
+/// About 250 orders. More at once would hold up purchases, in the services that do both.
+const CONFIRM_BYTES: u32 = 100_000;
 
 pub(crate) fn start(orders: &Arc<Orders>) -> anyhow::Result<()> {
     let mut requests = Subscription::<Hold>::new(topics::CONFIRM_GROUP);
     requests.paused_with = Some(Feature::Postgres);
     requests.linger = Some(CONFIRM_EVERY);
+    requests.batch_bytes = CONFIRM_BYTES;
     orders.kafka.consume(requests, orders.clone(), |orders: Arc<Orders>, holds: Vec<Hold>| async move {
         confirm::confirm(&*orders, holds).await
     })?;

@@ -27,9 +27,6 @@ use tokio::time::sleep;
 /// A replica may get no partition at all, so readiness waits only this long for one.
 const JOIN_WAIT: Duration = Duration::from_secs(5);
 
-/// Bytes that end a linger: about 250 orders. More at once would hold up purchases, in the services that do both.
-const FULL_FETCH: &str = "100000";
-
 type Reader = StreamConsumer<ClientErrors>;
 
 /// Which records of type `T` to read, and what to do when they cannot be.
@@ -42,12 +39,14 @@ pub struct Subscription<T> {
     pub salvage: fn(&[u8]) -> Option<T>,
     /// For records that are published one by one: the broker gathers them for this long, unless a batch fills sooner.
     pub linger: Option<Duration>,
+    /// The size at which such a batch is full.
+    pub batch_bytes: u32,
 }
 
 impl<T> Subscription<T> {
     /// Never paused, with nothing salvaged and no linger.
     pub fn new(group: ConsumerGroup) -> Self {
-        Self { group, paused_with: None, salvage: |_| None, linger: None }
+        Self { group, paused_with: None, salvage: |_| None, linger: None, batch_bytes: 1_000_000 }
     }
 }
 
@@ -64,9 +63,9 @@ impl Kafka {
         T: DeserializeOwned + Clone + Send + Sync + 'static,
         F: Future<Output = Result<(), CallError>> + Send,
     {
-        let Subscription { group, paused_with, salvage, linger } = subscription.into();
+        let Subscription { group, paused_with, salvage, linger, batch_bytes } = subscription.into();
         let batch = Batch::new(salvage, move |records| handle(state.clone(), records));
-        self.start_reading(Subscription { paused_with, linger, ..Subscription::new(group) }, batch)
+        self.start_reading(Subscription { paused_with, linger, batch_bytes, ..Subscription::new(group) }, batch)
     }
 
     fn start_reading(&self, subscription: Subscription<()>, mut batch: Batch) -> anyhow::Result<()> {
@@ -99,7 +98,7 @@ impl Kafka {
         Ok(())
     }
 
-    fn subscribe(&self, &Subscription { group, linger, .. }: &Subscription<()>) -> anyhow::Result<Reader> {
+    fn subscribe(&self, &Subscription { group, linger, batch_bytes, .. }: &Subscription<()>) -> anyhow::Result<Reader> {
         let mut role = vec![
             ("group.id", group.name),
             ("auto.offset.reset", "earliest"),
@@ -117,11 +116,11 @@ impl Kafka {
             ("fetch.queue.backoff.ms", "20"),
             ("fetch.error.backoff.ms", "100"),
         ];
-        let linger = linger.map(|linger| linger.as_millis().to_string());
+        let linger = linger.map(|linger| (linger.as_millis().to_string(), batch_bytes.to_string()));
         role.extend_from_slice(&match &linger {
-            Some(ms) => [
+            Some((ms, bytes)) => [
                 ("fetch.wait.max.ms", ms.as_str()),
-                ("fetch.min.bytes", FULL_FETCH),
+                ("fetch.min.bytes", bytes.as_str()),
                 ("auto.commit.interval.ms", "300"),
             ],
             // Each request costs the broker far more than a record does.
