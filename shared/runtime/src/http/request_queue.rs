@@ -31,9 +31,9 @@ use crate::load_shedding::LoadShedder;
 
 /// Reads that each thread takes on, before every task that is ready has had its turn.
 const READS_PER_TURN: usize = 64;
-/// Adaptive LIFO: from when the oldest is [`Late`] until it has waited this long, the newest go first. They are still in
-/// the CPU's caches, and cost half as much to answer. Oldest first, a queue that a stall had filled could take seconds to drain.
-const NEWEST_FIRST_UNTIL: Duration = Duration::from_millis(500);
+/// Adaptive LIFO: for this long after the oldest becomes [`Late`], the newest go first. They are still in the CPU's
+/// caches, and cost half as much to answer. Oldest first, a queue that a stall had filled could take seconds to drain.
+const NEWEST_FIRST_FOR: Duration = Duration::from_millis(500);
 
 /// An extension of a request that waited longer than `overload.queueDelayMs` to be read.
 #[derive(Clone, Copy)]
@@ -103,7 +103,7 @@ impl RequestQueue {
         let longest_wait = state.waiting.front().map(|(since, _)| now - *since);
         longest_wait.inspect(|&wait| self.load_shedder.note_wait(wait));
         let count = state.waiting.len().min(self.reads_per_turn);
-        let is_standing = longest_wait.is_some_and(|wait| late_after < wait && wait < NEWEST_FIRST_UNTIL);
+        let is_standing = longest_wait.is_some_and(|wait| late_after < wait && wait < late_after + NEWEST_FIRST_FOR);
         let first = if is_standing { state.waiting.len() - count } else { 0 };
         for (since, call) in state.waiting.drain(first..first + count) {
             // The connection may have closed meanwhile.
@@ -210,8 +210,8 @@ mod tests {
     #[tokio::test]
     async fn the_newest_go_first_while_the_queue_stands_but_nobody_is_left_in_it() {
         let newest = 2 * READS_PER_TURN;
-        for (rule_ms, waited_ms, first) in [(20, 20, 0), (20, 21, newest), (20, 500, 0), (90, 21, 0), (90, 91, newest)]
-        {
+        let cases = [(20, 20, 0), (20, 21, newest), (20, 520, 0), (900, 21, 0), (900, 901, newest)];
+        for (rule_ms, waited_ms, first) in cases {
             let (context, mut rules) = (context(), Rules::default());
             (rules.version, rules.overload.queue_delay_ms) = (1, rule_ms);
             context.rules.adopt(RulesVersion { changed_at: Utc::now(), rules });
