@@ -1,7 +1,7 @@
 //! Overload with the back end as the bottleneck: the gateway and the generator share one core, and all else has another.
 //! Refusing then takes nothing from the orders, as in a deployment with gateways of its own.
 
-use std::time::Duration;
+use std::{cell::Cell, time::Duration};
 
 use anyhow::{Result, bail};
 
@@ -9,7 +9,7 @@ use super::{
     GATEWAY, Results, Settings, Testbed,
     figures::{Series, number},
     overload::{Budget, Overload, Turn, Turns},
-    phase::{Phase, WATCH, fastest_rate, offer},
+    phase::{Phase, WATCH, offer},
     programs::pin_process,
 };
 use crate::{
@@ -58,20 +58,16 @@ async fn round(rate: Option<u32>, duration: Duration, front: u32, back: u32) -> 
     for pid in [testbed.pid(GATEWAY)?, std::process::id()] {
         pin_process(pid, &[front]).await?;
     }
-    let (stepper, part) = (Stepper::new(&testbed.deployment, WATCH)?, |n| (duration / n).max(Duration::from_secs(1)));
+    let (stepper, warm_up) = (Stepper::new(&testbed.deployment, WATCH)?, (duration / 10).max(Duration::from_secs(1)));
     testbed.admin.patch_rules(&limits_raised()).await?;
-    offer(&testbed, &stepper, rate.unwrap_or(FIRST_RATE).into(), part(10)).await?;
+    offer(&testbed, &stepper, rate.unwrap_or(FIRST_RATE).into(), warm_up).await?;
     let turns = Turns { testbed: &testbed, stepper: &stepper, duration, rate };
-    let rate = match rate {
-        Some(rate) => rate,
-        None => fastest_rate(&stepper, 2 * FIRST_RATE, part(15)).await?,
+    // The rate that would fill the gateway's core, going by the latest lighter overload.
+    let most = Cell::new(0.0);
+    let thrice = async |peak: f64| {
+        turns.offer(3.0 * peak).await.inspect(|phase| most.set(phase.offered / front_busy(phase).min(1.0)))
     };
-    let overloads = async |peak: f64, _| {
-        let thrice = turns.offer(3.0 * peak).await?;
-        let most = turns.offer(thrice.offered / front_busy(&thrice).min(1.0)).await?;
-        Ok([thrice, most])
-    };
-    turns.take(rate.into(), overloads).await
+    turns.take(turns.first_rate(2 * FIRST_RATE).await?.into(), thrice, async |_| turns.offer(most.get()).await).await
 }
 
 fn front_core(peak: &Phase) -> Budget {

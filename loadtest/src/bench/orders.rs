@@ -11,7 +11,7 @@ use super::{
     figures::{Series, each, number},
     overload::{ABOVE_PEAK, Budget, Overload, Turn, Turns},
     pgbench::{HOT_ROW, Pgbench, SKIP_LOCKED},
-    phase::{Phase, WATCH, audit, fastest_rate, offer},
+    phase::{Phase, WATCH, audit, offer},
 };
 use crate::{
     capacity::{Stepper, limits_at, limits_raised},
@@ -64,10 +64,7 @@ async fn round(rate: Option<u32>, duration: Duration) -> Result<Round> {
 
     // The search stops where latency grows, which is short of the peak. The sustained run counts only what is confirmed.
     let turns = Turns { testbed: &testbed, stepper: &stepper, duration, rate };
-    let rate = match rate {
-        Some(rate) => rate.into(),
-        None => ABOVE_PEAK * f64::from(fastest_rate(&stepper, tuned as u32, part(15)).await?),
-    };
+    let rate = f64::from(turns.first_rate(tuned as u32).await?) * if rate.is_some() { 1.0 } else { ABOVE_PEAK };
     run_baselines().await?;
     stepper.recover().await?;
     let (full, record) = offer(&testbed, &stepper, rate, duration).await?;
@@ -88,17 +85,9 @@ async fn round(rate: Option<u32>, duration: Duration) -> Result<Round> {
     tokio::time::sleep(part(3) / 2).await;
     let idle_cores = testbed.cores_used(&testbed.names(), part(3)).await?;
     run_baselines().await?;
-    let overloads = async |peak: f64, turn: u32| {
-        let (limits, shed) = (limits_at(peak.ceil() as u32), turns.offer(3.0 * peak));
-        let limited = testbed.admin.with_rules(&limits, turns.offer(3.0 * peak));
-        // Neither always meets the larger tables.
-        if turn.is_multiple_of(2) {
-            return Ok([limited.await?, shed.await?]);
-        }
-        let shed = shed.await?;
-        Ok([limited.await?, shed])
-    };
-    let turns = turns.take(full.sustained(), overloads).await?;
+    let shed = async |peak: f64| turns.offer(3.0 * peak).await;
+    let limited = async |peak: f64| testbed.admin.with_rules(&limits_at(peak.ceil() as u32), shed(peak)).await;
+    let turns = turns.take(full.sustained(), limited, shed).await?;
     let clients = [hot_row.clients, skip_locked.clients];
     Ok(Round { baselines, clients, idle_cores, light, full, half, waits, turns })
 }

@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::{
     GATEWAY, Results, Testbed,
     figures::{Series, each},
-    phase::{Phase, audit, offer},
+    phase::{Phase, audit, fastest_rate, offer},
 };
 use crate::capacity::Stepper;
 
@@ -57,11 +57,32 @@ impl Budget {
 }
 
 impl Turns<'_> {
-    /// `peak` is the last one known. `overloads` is given each new one, and the number of the turn.
-    pub async fn take(&self, peak: f64, overloads: impl AsyncFn(f64, u32) -> Result<[Phase; 2]>) -> Result<Vec<Turn>> {
+    /// The user's rate, or else the fastest that holds for a moment. That is short of the peak.
+    pub async fn first_rate(&self, from: u32) -> Result<u32> {
+        let step = (self.duration / 15).max(Duration::from_secs(1));
+        match self.rate {
+            Some(rate) => Ok(rate),
+            None => fastest_rate(self.stepper, from, step).await,
+        }
+    }
+
+    /// `peak` is the last one known, and both overloads are given each new one. They go first in turn, beginning with
+    /// `one`, so that neither always meets the larger tables.
+    pub async fn take(
+        &self,
+        peak: f64,
+        one: impl AsyncFn(f64) -> Result<Phase>,
+        other: impl AsyncFn(f64) -> Result<Phase>,
+    ) -> Result<Vec<Turn>> {
         let (mut turns, mut before) = (Vec::new(), self.peak(peak).await?);
         for turn in 0..TURNS {
-            let overloads = overloads(before.sustained(), turn).await?;
+            let (one, other) = (one(before.sustained()), other(before.sustained()));
+            let overloads = if turn.is_multiple_of(2) {
+                [one.await?, other.await?]
+            } else {
+                let other = other.await?;
+                [one.await?, other]
+            };
             let after = self.peak(before.sustained()).await?;
             turns.push(Turn { peaks: [std::mem::replace(&mut before, after.clone()), after], overloads });
         }

@@ -74,7 +74,6 @@ impl Connection {
             }
         };
         response.body = match framing {
-            Framing::Length(length) if length == unread.len() => unread,
             Framing::Length(length) => self.take(&mut unread, length).await?,
             Framing::Chunked => self.take_chunks(&mut unread).await?,
             Framing::UntilClosed => {
