@@ -110,6 +110,8 @@ impl System {
         self.provider_faults(json!({})).await;
         self.reset_rules().await;
         self.until_healthy().await;
+        let factors = async || self.metric("seckill_admission_factor", &[]).await;
+        until("the product limit has climbed back", async || factors().await == self.gateways() as f64).await;
     }
 
     /// The lenient rules, and breakers stay open for a second rather than ten.
