@@ -38,6 +38,28 @@ fn the_holder_of_the_last_unit_is_led_to_their_order_until_they_cancel_it_anywhe
 }
 
 #[test]
+fn no_gateway_leads_a_buyer_to_an_order_that_the_operator_has_ended_or_erased() {
+    on_shared_stack(async |system| {
+        for (gateway, ending) in
+            [0, 1].into_iter().flat_map(|at| ["cancellation", "refund", "erasure"].map(|it| (at, it)))
+        {
+            let (sale, holder) = (system.sale(json!({"stock": 1})).await, system.buyer().at(gateway));
+            let order = holder.win(&sale, json!(null)).await;
+            if ending != "cancellation" {
+                assert_eq!(holder.act(&order, "payment").await.status, 200);
+            }
+            until("they are led to it", async || holder.buy(&sale).await.reason() == "already_ordered").await;
+            let (method, path) = match ending {
+                "erasure" => ("DELETE", format!("/buyers/{}", holder.id)),
+                _ => ("POST", format!("/orders/{order}/{ending}")),
+            };
+            eventually("it is done", async || system.admin(method, &path, json!(null)).await.ok()).await;
+            assert_ne!(holder.buy(&sale).await.reason(), "already_ordered", "{ending}, gateway {gateway}");
+        }
+    });
+}
+
+#[test]
 fn a_winner_who_is_out_of_attempts_gets_no_409_for_repeating_any_accepted_purchase() {
     on_shared_stack(async |system| {
         for has_cancelled in [false, true] {

@@ -7,13 +7,14 @@ use axum::{
     extract::State,
     routing::{delete, get, put},
 };
+use futures_util::future::join_all;
 use seckill_contract::{
     BuyerId, SaleId,
     back_office::{BuyerRecord, Page},
     error::{Problem, Reason},
     internal::{
         erasure::{Erase, FindErasable},
-        fleet::RefreshBans,
+        fleet::{ForgetWinner, RefreshBans},
     },
     orders::MAX_PAGE,
 };
@@ -129,7 +130,7 @@ pub(super) async fn erase_buyer(
     let won = erase.orders.iter().filter(|order| order.is_paid).map(|order| &order.sale_id);
     let won = Vec::from_iter(won.filter(|sale| state.catalog.get(sale.as_str()).is_some()).map(SaleId::as_str));
     state.bans.store.erase(&erase.pseudonym, &won, request.deadline).await.map_err(Problem::from)?;
-    state.spread(&request).await;
+    tokio::join!(state.spread(&request), state.forget_wins(&erase, &request));
     command(stock, &erase, &request).await?;
     let rest = tokio::try_join!(
         command(coupon, &erase, &request),
@@ -151,6 +152,16 @@ impl BuyerRoutes {
     async fn spread(&self, request: &RequestContext) {
         let _ =
             tokio::join!(self.bans.refresh(request.deadline), self.fleet.ask_other_gateways(&RefreshBans {}, request));
+    }
+
+    async fn forget_wins(&self, Erase { buyer, orders, .. }: &Erase, request: &RequestContext) {
+        let listed = orders.iter().filter(|order| self.catalog.get(order.sale_id.as_str()).is_some());
+        join_all(listed.map(async |order| {
+            let winner = ForgetWinner { sale_id: order.sale_id.clone(), buyer: buyer.clone() };
+            self.catalog.forget_winner(&winner);
+            self.fleet.ask_other_gateways(&winner, request).await;
+        }))
+        .await;
     }
 
     /// The limits' keys would expire by themselves, but only with their periods.

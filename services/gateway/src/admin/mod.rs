@@ -97,7 +97,7 @@ pub(crate) fn serve(context: &ServiceContext, config: &Config, needs: Needs) -> 
     let router = Router::new()
         .merge(sales::routes(&clients.stock, &catalog, &fleet))
         .merge(draws::routes(&clients.order_status, &catalog, &fleet))
-        .merge(orders::routes(&clients.order_status, &catalog, &window))
+        .merge(orders::routes(&clients.order_status, &catalog, &window, &fleet))
         .merge(buyers::routes(buyers))
         .merge(coupons::routes(&clients.coupon))
         .merge(rules::start(context, &database, &redis, &fleet)?)

@@ -11,7 +11,10 @@ use seckill_contract::{
     OrderId, SaleId,
     back_office::{OrderFilter, OrderRecord, Page, Revenue},
     error::Problem,
-    internal::order::{CancelOrder, InspectOrder, ReadRevenue, RefundOrder, SearchOrders},
+    internal::{
+        fleet::ForgetWinner,
+        order::{CancelOrder, InspectOrder, ReadRevenue, RefundOrder, SearchOrders},
+    },
     operations::Items,
     orders::MAX_PAGE,
     sales::Sale,
@@ -25,6 +28,7 @@ use super::{
 };
 use crate::{
     catalog::Catalog,
+    fleet::Fleet,
     http::{Answer, Context, Params, Query},
 };
 
@@ -32,11 +36,19 @@ pub(super) struct OrderRoutes {
     pub order: ServiceClient,
     pub catalog: Arc<Catalog>,
     pub window: Arc<BatchWindow>,
+    fleet: Arc<Fleet>,
 }
 
 pub(super) type Shared = State<Arc<OrderRoutes>>;
 
-pub(super) fn routes(order: &ServiceClient, catalog: &Arc<Catalog>, window: &Arc<BatchWindow>) -> Router {
+pub(super) fn routes(
+    order: &ServiceClient,
+    catalog: &Arc<Catalog>,
+    window: &Arc<BatchWindow>,
+    fleet: &Arc<Fleet>,
+) -> Router {
+    let state =
+        OrderRoutes { order: order.clone(), catalog: catalog.clone(), window: window.clone(), fleet: fleet.clone() };
     Router::new()
         .route("/admin/v1/orders", get(search_orders))
         .route("/admin/v1/orders/{orderId}", get(inspect_order))
@@ -45,7 +57,7 @@ pub(super) fn routes(order: &ServiceClient, catalog: &Arc<Catalog>, window: &Arc
         .route("/admin/v1/sales/{saleId}/orders.csv", get(export::export_orders))
         .route("/admin/v1/sales/{saleId}/revenue", get(read_revenue))
         .route("/admin/v1/revenue", get(list_revenue))
-        .with_state(Arc::new(OrderRoutes { order: order.clone(), catalog: catalog.clone(), window: window.clone() }))
+        .with_state(Arc::new(state))
 }
 
 /// Find orders
@@ -87,7 +99,9 @@ pub(super) async fn cancel_order(
     Params(order_id): Params<OrderId>,
     Context(request): Context,
 ) -> Answer<OrderRecord> {
-    Ok(Json(command(&state.order, &CancelOrder { order_id }, &request).await?))
+    let ended = command(&state.order, &CancelOrder { order_id }, &request).await?;
+    state.forget_winner(&ended, &request).await;
+    Ok(Json(ended))
 }
 
 /// Refund a paid order
@@ -105,7 +119,9 @@ pub(super) async fn refund_order(
     Params(order_id): Params<OrderId>,
     Context(request): Context,
 ) -> Answer<OrderRecord> {
-    Ok(Json(command(&state.order, &RefundOrder { order_id }, &request).await?))
+    let ended = command(&state.order, &RefundOrder { order_id }, &request).await?;
+    state.forget_winner(&ended, &request).await;
+    Ok(Json(ended))
 }
 
 /// Read a sale's revenue
@@ -131,6 +147,14 @@ pub(super) async fn list_revenue(state: Shared, Context(request): Context) -> An
 }
 
 impl OrderRoutes {
+    async fn forget_winner(&self, ended: &OrderRecord, request: &RequestContext) {
+        if let Some(sale_id) = ended.order.sale_id.clone() {
+            let winner = ForgetWinner { sale_id, buyer: ended.user_id.clone() };
+            self.catalog.forget_winner(&winner);
+            self.fleet.ask_other_gateways(&winner, request).await;
+        }
+    }
+
     async fn revenue(&self, sales: &[&Sale], request: &RequestContext) -> Result<Vec<Revenue>, Problem> {
         let call = ReadRevenue { sales: sales.iter().map(|sale| sale.sale_id.clone()).collect() };
         let mut all = look_up(&self.order, &call, request).await?;

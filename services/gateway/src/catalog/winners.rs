@@ -1,8 +1,8 @@
 //! The buyers who got a sale's units through this gateway, so that one who asks again when it is sold out hears of their
 //! order rather than "sold out", and no store is asked.
 //!
-//! A winner is forgotten as soon as their order may have ended: when they cancel it at any gateway, when the time to
-//! pay is over, and when any unit is seen to have come back to the sale.
+//! A winner is forgotten as soon as their order may have ended: when it is cancelled or refunded at any gateway, when
+//! the time to pay is over, and when any unit is seen to have come back to the sale. So is one who is erased.
 
 use std::collections::HashMap;
 
