@@ -113,7 +113,9 @@ async fn a_client_that_reads_one_partition_and_not_the_other_is_given_up() {
 async fn an_idle_topic_is_left_alone_until_its_time_is_up_or_its_reader_gets_a_record() {
     let cluster = cluster();
     let kafka = with_one_word(cluster.bootstrap_servers(), "").await;
-    let subscription = Subscription::new(DEAD_LETTERS.group("readers"));
+    let empty = Topic::new("empty", Partitioning::Single);
+    cluster.create_topic(empty.name, 1, 1).unwrap();
+    let subscription = Subscription::new(empty.group("readers"));
     let (backlog, began) = (kafka.backlog(subscription.group).unwrap(), Instant::now());
     let busy = kafka.backlog(WORDS.group("readers")).unwrap();
     let found_idle = async {
@@ -125,7 +127,7 @@ async fn an_idle_topic_is_left_alone_until_its_time_is_up_or_its_reader_gets_a_r
     assert!(!busy.is_idle(began));
     assert!(!backlog.is_idle(Instant::now() + Duration::from_secs(3)));
 
-    let publish = || kafka.publish(Deadline::after(PATIENCE), DEAD_LETTERS, [("key", &"tea")]);
+    let publish = || kafka.publish(Deadline::after(PATIENCE), empty, [("key", &"tea")]);
     timeout(PATIENCE, retry_forever(publish)).await.expect("the word is published");
     let consumer = kafka.subscribe(&subscription).unwrap();
     let mut batch = Batch::new(|_| None::<String>, |_| std::future::pending());
