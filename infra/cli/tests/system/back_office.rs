@@ -61,6 +61,10 @@ fn a_refund_gives_everything_back_and_an_erased_buyer_is_nowhere_even_after_a_re
         assert_eq!((&erased["userId"], &erased["banned"]), (&json!(null), &json!(true)));
         assert_eq!(read(system, &format!("/orders/{other}")).await["userId"], erased["pseudonym"]);
         assert_eq!(system.redis_keys_with("erase-me"), [""; 0]);
+        // An erased buyer's ban is looked up only after the refusals from memory.
+        let is_open = async || buyer.get(&format!("/sales/{sale}")).await.ok().is_some_and(|it| it["closed"].is_null());
+        until("the gateway has seen the unit come back", is_open).await;
+        buyer.buy(&sale).await.assert_refused(403, "banned");
         buyer.buy(&kept).await.assert_refused(403, "banned");
         system.admin_until_ok("DELETE", &format!("{erase}/ban"), json!(null)).await;
         buyer.at(1).buy(&kept).await.assert_refused(409, "already_ordered");
