@@ -10,6 +10,8 @@ name: seckill
 
 x-environment: &environment
   SECKILL_DEMO: "1"
+  # Everything shares this machine, where further threads would mostly wake each other.
+  SECKILL_THREADS: ${SECKILL_THREADS:-1}
   SECKILL_GATEWAY_PEERS: gateway:9000
   SECKILL_ORDER_PEERS: order:9000
   SECKILL_STOCK_PEERS: stock:9000
@@ -26,14 +28,15 @@ x-provider: &provider
   SECKILL_STRIPE_KEY: sk_test_seckill_demo
   SECKILL_STRIPE_WEBHOOK_SECRET: whsec_seckill_demo
 
-x-often: &often {interval: 2s, timeout: 3s, retries: 5, start_period: 2m}
+# Each check starts a process in its container. Every 2 s, they would take a quarter of a core from the sale.
+x-check: &check {interval: 10s, timeout: 3s, retries: 3, start_period: 2m}
 x-healthy: &healthy {condition: service_healthy}
 
 x-service: &service
   image: seckill:local # Built once, by `gateway`.
   pull_policy: never
   environment: *environment
-  healthcheck: {<<: *often, test: [CMD, seckill, probe]}
+  healthcheck: {<<: *check, test: [CMD, seckill, probe]}
   depends_on: {postgres: *healthy, kafka: *healthy, redis-stock: *healthy, redis-limits: *healthy}
   restart: on-failure
   read_only: true
@@ -46,7 +49,7 @@ services:
     user: nginx
     ports: ["127.0.0.1:${SECKILL_PORT:-8080}:8080", "127.0.0.1:${SECKILL_ADMIN_PORT:-8081}:8081"]
     volumes: [./infra/nginx/nginx.conf:/etc/nginx/nginx.conf:ro, ./infra/nginx/errors:/etc/nginx/errors:ro]
-    healthcheck: {<<: *often, test: [CMD, bash, -c, ": </dev/tcp/127.0.0.1/8080"]}
+    healthcheck: {<<: *check, test: [CMD, bash, -c, ": </dev/tcp/127.0.0.1/8080"]}
     depends_on: {gateway: *healthy, order: *healthy, stock: *healthy, coupon: *healthy, notify: *healthy, payments: *healthy}
 
   gateway:
@@ -81,7 +84,7 @@ services:
       SECKILL_PAYMENTS_PUBLIC_URL: http://localhost:${SECKILL_PAYMENTS_PORT:-8090}
       SECKILL_PAYMENTS_WEBHOOK_URLS: http://nginx:8080/api/v1/payments/webhook
       SECKILL_PAYMENTS_JOURNAL: /data/payments.jsonl
-    healthcheck: {<<: *often, test: [CMD, seckill, probe, --listen, "127.0.0.1:8090"]}
+    healthcheck: {<<: *check, test: [CMD, seckill, probe, --listen, "127.0.0.1:8090"]}
 
   loadtest:
     image: seckill:local
@@ -105,7 +108,7 @@ services:
     image: redis:8.8.2
     command: --appendonly yes --appendfsync always --auto-aof-rewrite-min-size 256mb --maxmemory-policy noeviction --save ""
     volumes: [redis-stock:/data]
-    healthcheck: &redis-health {<<: *often, test: redis-cli ping | grep -q PONG}
+    healthcheck: &redis-health {<<: *check, test: redis-cli ping | grep -q PONG}
 
   redis-limits:
     image: redis:8.8.2
@@ -118,14 +121,14 @@ services:
     environment: {POSTGRES_USER: seckill, POSTGRES_PASSWORD: seckill}
     volumes: [postgres:/var/lib/postgresql]
     # Over TCP, because the socket already answers during the first set-up.
-    healthcheck: {<<: *often, test: pg_isready -h 127.0.0.1 -U seckill}
+    healthcheck: {<<: *check, test: pg_isready -h 127.0.0.1 -U seckill}
 
   kafka:
     image: apache/kafka:4.2.0
     env_file: infra/kafka/broker.env
     volumes: [kafka:/var/lib/kafka/data]
     # Kafka's own tools would each start a JVM.
-    healthcheck: {<<: *often, test: [CMD, bash, -c, ": </dev/tcp/127.0.0.1/9092"]}
+    healthcheck: {<<: *check, test: [CMD, bash, -c, ": </dev/tcp/127.0.0.1/9092"]}
 
   prometheus:
     image: prom/prometheus:v3.12.0

@@ -23,7 +23,7 @@ x-service: &service
     kafka-2: *healthy
     kafka-3: *healthy
 
-x-often: &often {interval: 2s, timeout: 3s, retries: 5, start_period: 2m}
+x-check: &check {interval: 10s, timeout: 3s, retries: 3, start_period: 2m}
 
 x-quorum: &quorum
   KAFKA_CONTROLLER_QUORUM_VOTERS: 1@kafka:9093,2@kafka-2:9093,3@kafka-3:9093
@@ -34,7 +34,7 @@ x-quorum: &quorum
 x-broker: &broker
   image: apache/kafka:4.2.0
   env_file: infra/kafka/broker.env
-  healthcheck: {<<: *often, test: [CMD, bash, -c, ": </dev/tcp/127.0.0.1/9092"]}
+  healthcheck: {<<: *check, test: [CMD, bash, -c, ": </dev/tcp/127.0.0.1/9092"]}
 
 services:
   gateway: *service
@@ -64,7 +64,7 @@ services:
     entrypoint: [sh, /standby.sh]
     environment: {PRIMARY_URL: "postgres://seckill:seckill@postgres:5432"}
     volumes: [postgres-standby:/var/lib/postgresql, ./infra/postgres/standby.sh:/standby.sh:ro]
-    healthcheck: {<<: *often, test: pg_isready -h 127.0.0.1 -U seckill}
+    healthcheck: {<<: *check, test: pg_isready -h 127.0.0.1 -U seckill}
     depends_on: {postgres: *healthy}
 
 volumes:

@@ -13,14 +13,14 @@ x-service: &service
     sentinel-2: *healthy
     sentinel-3: *healthy
 
-x-often: &often {interval: 2s, timeout: 3s, retries: 5, start_period: 2m}
+x-check: &check {interval: 10s, timeout: 3s, retries: 3, start_period: 2m}
 x-script: &script ./infra/redis/remember.sh:/remember.sh:ro
 
 x-redis: &redis
   image: redis:8.8.2
   user: redis
   entrypoint: [sh, /remember.sh]
-  healthcheck: {<<: *often, test: redis-cli ping | grep -q PONG}
+  healthcheck: {<<: *check, test: redis-cli ping | grep -q PONG}
 
 x-sentinel: &sentinel
   <<: *redis
@@ -34,7 +34,7 @@ x-sentinel: &sentinel
       sentinel down-after-milliseconds redis-limits 2000
       sentinel failover-timeout redis-limits 5000
   # Healthy once it could fail both over.
-  healthcheck: {<<: *often, test: "redis-cli -p 26379 info sentinel | grep -c slaves=1,sentinels=3 | grep -qx 2"}
+  healthcheck: {<<: *check, test: "redis-cli -p 26379 info sentinel | grep -c slaves=1,sentinels=3 | grep -qx 2"}
   depends_on: {redis-stock: *healthy, redis-stock-2: *healthy, redis-limits: *healthy, redis-limits-2: *healthy}
 
 services:
