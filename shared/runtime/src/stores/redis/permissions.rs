@@ -23,6 +23,7 @@ impl RedisPermissions {
     }
 
     /// Whether a script may touch keys of two hash slots. The URL does not tell, as it may name a cluster's proxy.
+    /// Any error counts as no: a proxy may refuse by hanging up, and a wrong no costs only further calls.
     pub(super) async fn try_cross_slot(&self, mut redis: RedisConnection) -> bool {
         let Some(tagged) = self.keys.first() else { return false };
         let untagged = tagged.replace(['{', '}'], "");
