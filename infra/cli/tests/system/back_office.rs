@@ -177,3 +177,44 @@ fn a_coupon_keeps_to_its_buyers_limit_its_sales_and_its_end() {
         until("both changes are logged", logged).await;
     });
 }
+
+#[test]
+fn a_large_sale_is_listed_and_found_unfinished_without_reading_the_orders_of_others() {
+    on_own_stack(Plan { gateways: 1, ..Plan::default() }, async |system| {
+        let sale = system.sale(json!({})).await;
+        system.admin_until_ok("PATCH", &format!("/sales/{sale}"), json!({"endsAt": Utc::now()})).await;
+        // Three sales, one after another, whose orders are all unpaid. This one is the second.
+        let fill = format!(
+            "WITH made AS (
+                 INSERT INTO orders.orders (order_id, sale_id, buyer, quantity, status, price_cents, amount_cents,
+                                            discount_cents, request_id, requested_at, created_at, pay_by)
+                 SELECT md5(n::text), (ARRAY['earlier', '{sale}', 'later'])[1 + n / 5000], n, 1, 'confirmed', 1, 1, 0, '',
+                        at, at, at + interval '1 day'
+                 FROM generate_series(0, 14999) AS n, LATERAL (SELECT now() + (n - 15000) * interval '1 ms' AS at) AS t
+                 RETURNING 1)
+             SELECT count(*) FROM made"
+        );
+        assert_eq!(system.sql(fill).await, 15_000);
+        system.execute("ANALYZE orders.orders").await;
+
+        let page = read(system, &format!("/orders?saleId={sale}")).await;
+        let next =
+            read(system, &format!("/orders?saleId={sale}&cursor={}", page["nextCursor"].as_str().unwrap())).await;
+        let buyers = [&page, &next].map(|page| page["items"][0]["userId"].as_str().unwrap().parse::<usize>().unwrap());
+        assert_eq!(buyers, [9_999, 9_999 - page["items"].as_array().unwrap().len()]);
+        let archive = format!("/sales/{sale}/archive");
+        once_sure(async || system.admin("PUT", &archive, json!(null)).await).await.assert_refused(409, "wrong_state");
+
+        // A connection reports what it has read when it ends, if not before.
+        system
+            .execute(
+                "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity
+                 WHERE datname = current_database() AND backend_type = 'client backend' AND pid <> pg_backend_pid()",
+            )
+            .await;
+        let across_sales = "SELECT sum(idx_tup_read)::bigint FROM pg_stat_user_indexes
+                            WHERE indexrelname IN ('unpaid', 'orders_in_time')";
+        let entries = system.sql(across_sales.into()).await;
+        assert!(entries < 1_000, "{entries} entries were read");
+    });
+}

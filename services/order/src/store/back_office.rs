@@ -1,4 +1,7 @@
 //! An operator's queries, and the refund of a whole order.
+//!
+//! PostgreSQL takes a sale's orders to be spread evenly in time, and would look for them among those of every sale. So
+//! these queries sort by the sale, which only its own index can do, and name it in an array, or that sort is dropped.
 
 use std::collections::HashMap;
 
@@ -28,9 +31,10 @@ impl Store {
     ) -> Result<Vec<Row>, CallError> {
         let read = self.database.call(deadline, |mut db| async move {
             let query = select_orders!(
-                "WHERE ($1::text IS NULL OR sale_id = $1) AND ($2::text IS NULL OR buyer = $2) AND ($3::text IS NULL OR status = $3)
+                "WHERE ($1::text IS NULL OR sale_id = ANY (ARRAY[$1]))
+                   AND ($2::text IS NULL OR buyer = $2) AND ($3::text IS NULL OR status = $3)
                    AND ($4::text IS NULL OR (created_at, order_id) < ((SELECT created_at FROM orders.orders WHERE order_id = $4), $4))
-                 ORDER BY created_at DESC, order_id DESC LIMIT $5",
+                 ORDER BY CASE WHEN $1 IS NOT NULL THEN sale_id END DESC, created_at DESC, order_id DESC LIMIT $5",
                 filter.sale_id.as_ref().map(SaleId::as_str),
                 filter.user_id.as_ref().map(BuyerId::as_str),
                 filter.status.map(OrderStatus::as_str),
@@ -117,7 +121,8 @@ impl Store {
             sqlx::query_scalar!(
                 r#"SELECT NOT (EXISTS (SELECT FROM orders.waiters WHERE sale_id = $1)
                             OR EXISTS (SELECT FROM orders.draws WHERE sale_id = $1 AND accepted > 0 AND active_until = 'infinity')
-                            OR EXISTS (SELECT FROM orders.orders WHERE sale_id = $1 AND status = 'confirmed')) AS "is!""#,
+                            OR (SELECT true FROM orders.orders WHERE sale_id = ANY (ARRAY[$1]) AND status = 'confirmed'
+                                ORDER BY sale_id DESC, created_at DESC LIMIT 1) IS NOT NULL) AS "is!""#,
                 sale.as_str(),
             )
         };

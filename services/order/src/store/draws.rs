@@ -229,13 +229,15 @@ impl DrawStore {
         .await
     }
 
-    /// The sale's units that are paid for, or zero while any order is unpaid.
+    /// The sale's units that are paid for, or zero while any order is unpaid. The array and the sort keep the search
+    /// within the sale, as in `back_office.rs`.
     pub(crate) async fn units_if_all_paid(&self, sale: &SaleId) -> Result<i64, CallError> {
         let read = |mut db: PostgresConnection| async move {
             let query = sqlx::query_scalar!(
                 r#"SELECT coalesce(sum(quantity), 0) AS "units!" FROM orders.orders
                    WHERE sale_id = $1 AND status = 'paid'
-                     AND NOT EXISTS (SELECT FROM orders.orders WHERE sale_id = $1 AND status = 'confirmed')"#,
+                     AND (SELECT true FROM orders.orders WHERE sale_id = ANY (ARRAY[$1]) AND status = 'confirmed'
+                          ORDER BY sale_id DESC, created_at DESC LIMIT 1) IS NULL"#,
                 sale.as_str(),
             );
             query.fetch_one(&mut *db).await

@@ -146,6 +146,11 @@ impl System {
         sqlx::query_scalar(sqlx::AssertSqlSafe(sql)).fetch_one(&mut db).await.unwrap()
     }
 
+    pub async fn execute(&self, sql: &'static str) {
+        let mut db = PgConnection::connect(&self.status.postgres_url).await.unwrap();
+        sqlx::raw_sql(sql).execute(&mut db).await.unwrap();
+    }
+
     pub async fn stock_redis(&self, words: &[&str]) {
         let client = redis::Client::open(self.status.stock_redis_url.as_str()).unwrap();
         let mut redis = client.get_multiplexed_async_connection().await.unwrap();
