@@ -1,7 +1,8 @@
 //! An operator's queries, and the refund of a whole order.
 //!
 //! PostgreSQL takes a sale's orders to be spread evenly in time, and would look for them among those of every sale. So
-//! these queries sort by the sale, which only its own index can do, and name it in an array, or that sort is dropped.
+//! a query for its latest orders sorts by the sale first, which only the right index can do. It names the sale in an
+//! array, since with `= $1` that sort would be dropped.
 
 use std::collections::HashMap;
 
