@@ -4,6 +4,10 @@
 //! [`load_test`] does a whole run. Its parts can be used alone: [`Load`] sends the buyers of a [`Scenario`] and keeps
 //! a [`Record`] of what each was told, and an [`Auditor`] holds that against the stores.
 
+// Unlike the standard ones, these do not panic once a reader such as `head` has gone.
+#[macro_use(eprintln, println)]
+extern crate anstream;
+
 mod admin;
 mod audit;
 mod bench;

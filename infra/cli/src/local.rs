@@ -102,7 +102,7 @@ impl Command {
             Self::Down(place) => Stack::open(&place.dir)?.down().await?,
             Self::Start { name, place } => Stack::open(&place.dir)?.start(&name).await?,
             Self::Status { json: true, place } => status::print_json(&Stack::open(&place.dir)?)?,
-            Self::Status { json: false, place } => status::print(&Stack::open(&place.dir)?)?,
+            Self::Status { json: false, place } => status::print(&Stack::open(&place.dir)?),
         }
         Ok(ExitCode::SUCCESS)
     }
@@ -111,7 +111,7 @@ impl Command {
 async fn up(plan: Plan, dir: &Path, detach: bool) -> Result<()> {
     let mut interrupts = Interrupts::listen()?;
     let (stack, watchdog) = start(plan, dir, &mut interrupts).await?;
-    status::print(&stack)?;
+    status::print(&stack);
     if detach {
         watchdog.disarm();
         return Ok(());
@@ -142,7 +142,7 @@ async fn demo(shape: &PlanArgs, dir: &Path) -> Result<ExitCode> {
         plan.port = 0;
     }
     let (stack, _watchdog) = start(plan, dir, &mut Interrupts::listen()?).await?;
-    status::print_addresses(&stack)?;
+    status::print_addresses(&stack);
     // From here the load test hears Ctrl-C, and puts back the rules that it changed before it returns.
     seckill_loadtest::demo(&stack).await
 }

@@ -1,5 +1,9 @@
 //! The `seckill` binary: every service and tool in one file, with nothing to read from a checkout.
 
+// Unlike the standard ones, these do not panic once a reader such as `head` has gone.
+#[macro_use(eprintln, println)]
+extern crate anstream;
+
 mod local;
 mod serve;
 mod status;

@@ -1,25 +1,24 @@
 //! Prints a local stack, for people or for programs.
 
-use std::io::{Write, stdout};
-
 use anyhow::Result;
 use seckill_stack::{Broker, Stack};
 
 pub fn print_json(stack: &Stack) -> Result<()> {
-    Ok(writeln!(stdout(), "{}", serde_json::to_string_pretty(&stack.status())?)?)
+    println!("{}", serde_json::to_string_pretty(&stack.status())?);
+    Ok(())
 }
 
-pub fn print(stack: &Stack) -> Result<()> {
+pub fn print(stack: &Stack) {
     let mut table = format!("{:<16}{:<18}PID\n", "NAME", "ADDRESS");
     for process in stack.status().processes {
         let pid = process.pid.map_or("not running".to_owned(), |pid| pid.to_string());
         table += &format!("{:<16}{:<18}{pid}\n", process.name, process.address);
     }
-    Ok(writeln!(stdout(), "{table}\n{}", addresses(stack))?)
+    println!("{table}\n{}", addresses(stack));
 }
 
-pub fn print_addresses(stack: &Stack) -> Result<()> {
-    Ok(writeln!(stdout(), "{}\n", addresses(stack))?)
+pub fn print_addresses(stack: &Stack) {
+    println!("{}\n", addresses(stack));
 }
 
 fn addresses(stack: &Stack) -> String {

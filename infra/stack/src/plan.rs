@@ -102,7 +102,7 @@ impl Broker {
             _ => bail!("SECKILL_BROKER is {forced:?}, but must be `apache` or `embedded`"),
         };
         ensure!(plan.ha.is_none(), "replicated stores need Apache Kafka, but {reason}");
-        eprintln!(
+        anstream::eprintln!(
             "WARNING: NOT USING APACHE KAFKA. The embedded broker keeps NOTHING ON DISK, and only the newest 5 MiB \
              of each partition. {reason}."
         );

@@ -1,7 +1,8 @@
 //! `up`, `status`, `start` and Ctrl-C, on a machine that has servers of its own.
 
 use std::{
-    io::{BufRead, BufReader},
+    fs,
+    io::{self, BufRead, BufReader},
     net::TcpListener,
     path::Path,
     process::{Command, Output, Stdio},
@@ -46,6 +47,28 @@ fn a_stack_starts_beside_the_users_own_servers_and_ctrl_c_leaves_nothing_behind(
             assert_eq!(before["pid"] != after["pid"], after["name"] == "coupon-1");
         }
         assert!(processes().iter().all(|process| process["pid"].is_null()));
+    });
+}
+
+#[test]
+fn a_command_whose_reader_has_gone_does_its_work_and_keeps_its_exit_code() {
+    on_shared_stack(async |system| {
+        let dir = tempfile::tempdir().unwrap();
+        fs::write(dir.path().join("few.toml"), "buyers = 5\nduration = '1s'\nbehaviour.watch = 0").unwrap();
+        for (words, code) in [
+            (["status"].as_slice(), 0),
+            (&["status", "--json"], 0),
+            (&["loadtest", "few.toml", "--json", "report.json"], 0),
+            (&["loadtest", "missing.toml"], 1),
+        ] {
+            let (_, unread) = io::pipe().unwrap();
+            let mut command = Command::new(BINARY);
+            command.current_dir(&dir).args(words).arg("--dir").arg(system.stack.dir());
+            let ended = command.stdout(unread.try_clone().unwrap()).stderr(unread).status().unwrap();
+            assert_eq!(ended.code(), Some(code), "{words:?}");
+        }
+        let report: Value = serde_json::from_slice(&fs::read(dir.path().join("report.json")).unwrap()).unwrap();
+        assert_eq!(report["load"]["buyers"], 5);
     });
 }
 
