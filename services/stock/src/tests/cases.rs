@@ -3,6 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use chrono::{TimeDelta, Utc};
+use futures_util::future::join_all;
 use seckill_contract::{
     SaleId,
     error::Reason,
@@ -100,6 +101,24 @@ async fn one_rejected_order_leaves_the_rest_of_its_batch_alone() {
     let again = sale.reserve(&purchase(&sale.id, 4, 1, 1)).await;
     let order_id = Some(batch[0].purchase.order_id.clone());
     assert_eq!(again, Reservation::Refused { reason: Reason::AlreadyOrdered, order_id });
+}
+
+#[tokio::test]
+async fn commits_that_race_with_no_sale_to_lock_leave_one_refusal_that_outlasts_the_sales_creation() {
+    let other = Sale::of(1).await;
+    let terms = other.hold(1, 1).await.terms;
+    let sale = Sale { stores: other.stores, id: "not-made-yet".parse().unwrap() };
+    let holds = [Hold { purchase: sale.purchase(1, 1), terms }];
+    let commit = async || sure(async |deadline| sale.stores.ledger.commit(deadline, &holds).await).await.remove(0);
+
+    let mut entries = join_all((0..4).map(|_| commit())).await;
+    sale.put(1, 0).await;
+    entries.push(commit().await);
+    for entry in entries {
+        assert_eq!(entry.unwrap().hold.unwrap().terms.refusal, Some(Reason::NotFound));
+    }
+    let refused = (holds[0].purchase.order_id.to_string(), "refused".to_owned());
+    assert_eq!(sale.stores.ledger_rows(&sale.id).await, [refused]);
 }
 
 #[tokio::test]
